@@ -1,0 +1,1 @@
+//! Compiles ompir's IR to AMD GPU assembly.

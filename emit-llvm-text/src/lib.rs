@@ -1,0 +1,1 @@
+//! Prints ompir's IR as LLVM's textual IR.

@@ -1,0 +1,1 @@
+//! Compiles ompir's IR to NVIDIA PTX.

@@ -1,0 +1,1 @@
+//! The SSA IR of ompir, with its builder, verifier and analyses.

@@ -1,0 +1,1 @@
+//! The OpenMP builder, lowering, device runtime and OpenMP-aware passes of ompir.

@@ -1,0 +1,1 @@
+//! Reads LLVM's textual IR into ompir's IR.

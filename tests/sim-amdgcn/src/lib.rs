@@ -1,0 +1,1 @@
+//! A strict simulator of AMD GPU code objects.

@@ -1,0 +1,1 @@
+//! What the two GPU simulators share: memory, launches, faults and race detection.

@@ -1,0 +1,1 @@
+//! What the test suites share: outside tools and trials that need them.
