@@ -1,0 +1,74 @@
+//! Why a simulator stopped.
+
+use std::fmt;
+
+/// The check that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The module is malformed, or breaks a static rule of its ISA.
+    InvalidModule,
+    /// An instruction or modifier that the simulator does not know.
+    UnknownInstruction,
+    /// The launch does not suit the kernel: its name, arguments or geometry.
+    InvalidLaunch,
+    /// An access outside every live allocation, or a write to read-only memory.
+    OutOfBounds,
+    /// An access whose address is not aligned as the instruction requires.
+    Misaligned,
+    /// An undefined bit decided an address, a branch or a lane mask.
+    Undefined,
+    /// The result of a load was used before the wait that covers it.
+    MissingWait,
+    /// A register or stack byte beyond what the kernel declared.
+    BeyondDeclared,
+    /// No thread can make progress.
+    Deadlock,
+    /// Two unordered accesses to one byte of shared memory, one of them a write.
+    Race,
+    /// Something else that the ISA leaves undefined, such as a call with the wrong signature.
+    Illegal,
+    /// The program ran a trap instruction.
+    Trap,
+    /// The launch passed [`Launch::instruction_limit`](crate::Launch::instruction_limit).
+    InstructionLimit,
+}
+
+/// A failed check, with what happened and where.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Fault(Box<(FaultKind, String)>);
+
+impl Fault {
+    /// A fault of `kind`.
+    #[cold]
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self(Box::new((kind, message.into())))
+    }
+
+    /// Adds a line that says where it happened: an instruction, a thread or a caller.
+    #[cold]
+    #[must_use]
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.0.1 = format!("{}\n  at {place}", self.0.1);
+        self
+    }
+
+    /// The check that failed.
+    pub fn kind(&self) -> FaultKind {
+        self.0.0
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.0.0, self.0.1)
+    }
+}
+
+// `unwrap` in a test should show the message with its line breaks.
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Fault {}
