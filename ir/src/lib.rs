@@ -1,1 +1,47 @@
-//! The SSA IR of ompir, with its builder, verifier and analyses.
+//! The SSA IR of ompir. It has LLVM's semantics, with opaque pointers and address spaces.
+//!
+//! A [`Module`] owns functions and variables, and interns types and constants. A function's
+//! [`Body`] holds instructions ([`Op`]) in blocks. Everything is named by a 32-bit handle.
+
+mod attribute;
+mod body;
+mod constant;
+mod data_layout;
+mod effects;
+mod error;
+mod float;
+mod intern;
+mod intrinsic;
+pub mod kernel;
+mod keyword;
+pub mod limits;
+mod metadata;
+mod module;
+mod name;
+mod op;
+mod runtime;
+mod source_loc;
+mod symbol;
+mod symbol_table;
+mod target;
+mod types;
+mod value;
+mod verify;
+
+pub use attribute::*;
+pub use body::{Body, InstDetails, Use};
+pub use constant::*;
+pub use data_layout::Align;
+pub use effects::Effects;
+pub use error::{Error, ErrorKind, Origin};
+pub use intrinsic::*;
+pub use metadata::*;
+pub use module::{Header, Module, VerifiedModule};
+pub use name::Name;
+pub use op::*;
+pub use runtime::*;
+pub use source_loc::{SourceLoc, SourcePosition};
+pub use symbol::*;
+pub use target::{Arch, Gfx, Sm, Target};
+pub use types::{AddrSpace, FloatType, Packing, Signature, StructType, Type, TypeKind};
+pub use value::{Block, Inst, Value, ValueKind};

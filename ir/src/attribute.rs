@@ -1,0 +1,240 @@
+//! Attributes of functions, calls, parameters and results.
+
+use crate::intern::interned_handle;
+use crate::keyword::keyword_enum;
+use crate::{Align, Module, Name, Type};
+
+keyword_enum! {
+    /// An attribute that takes no argument.
+    AttributeFlag {
+        AlwaysInline = "alwaysinline",
+        Cold = "cold",
+        Convergent = "convergent",
+        InlineHint = "inlinehint",
+        MustProgress = "mustprogress",
+        NoDuplicate = "noduplicate",
+        NoFree = "nofree",
+        NoInline = "noinline",
+        NoRecurse = "norecurse",
+        NoReturn = "noreturn",
+        NoSync = "nosync",
+        NoUnwind = "nounwind",
+        OptNone = "optnone",
+        ReturnsTwice = "returns_twice",
+        Speculatable = "speculatable",
+        WillReturn = "willreturn",
+        InReg = "inreg",
+        NoAlias = "noalias",
+        NoCapture = "nocapture",
+        NonNull = "nonnull",
+        NoUndef = "noundef",
+        ReadNone = "readnone",
+        ReadOnly = "readonly",
+        Returned = "returned",
+        SignExt = "signext",
+        WriteOnly = "writeonly",
+        ZeroExt = "zeroext",
+    }
+}
+
+keyword_enum! {
+    /// An attribute that takes a type.
+    TypeAttribute {
+        ByVal = "byval",
+        ByRef = "byref",
+        StructRet = "sret",
+        ElementType = "elementtype",
+    }
+}
+
+bitflags::bitflags! {
+    /// The memory that a function may touch: LLVM's `memory(..)`.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+    pub struct MemoryEffects: u16 {
+        /// It may read through its pointer arguments.
+        const READ_ARGUMENTS = 1 << 0;
+        /// It may write through its pointer arguments.
+        const WRITE_ARGUMENTS = 1 << 1;
+        /// It may read memory that the module cannot reach.
+        const READ_INACCESSIBLE = 1 << 2;
+        /// It may write memory that the module cannot reach.
+        const WRITE_INACCESSIBLE = 1 << 3;
+        /// It may read any other memory.
+        const READ_OTHER = 1 << 4;
+        /// It may write any other memory.
+        const WRITE_OTHER = 1 << 5;
+        /// It may read anything.
+        const READ = 0x5555;
+        /// It may write anything.
+        const WRITE = 0xaaaa;
+    }
+}
+
+/// One attribute.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub enum Attribute {
+    /// A keyword alone.
+    Flag(AttributeFlag),
+    /// A keyword with a type.
+    Typed(TypeAttribute, Type),
+    /// `align`: the alignment of a pointer.
+    Align(Align),
+    /// `dereferenceable`: so many bytes can be read through a pointer.
+    Dereferenceable(u64),
+    /// `memory`
+    Memory(MemoryEffects),
+    /// `"key"="value"`, where the value may be empty.
+    String(Name, Name),
+    /// An attribute that ompir does not interpret, as `.ll` spells it.
+    Other(Name),
+}
+
+impl From<AttributeFlag> for Attribute {
+    fn from(flag: AttributeFlag) -> Self {
+        Self::Flag(flag)
+    }
+}
+
+/// What an attribute applies to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub enum AttributePlace {
+    /// The function or call as a whole.
+    Function,
+    /// The result.
+    Result,
+    /// The parameter or argument of this number.
+    Param(u32),
+}
+
+interned_handle! {
+    /// All the attributes of a function or a call.
+    AttributeList
+}
+
+impl AttributeList {
+    /// No attributes.
+    pub const EMPTY: Self = Self::from_index(0);
+}
+
+impl Default for AttributeList {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
+impl Module {
+    /// Interns a list. The attributes of each place keep their order.
+    pub fn attribute_list(
+        &self,
+        entries: impl IntoIterator<Item = (AttributePlace, Attribute)>,
+    ) -> AttributeList {
+        let mut entries: smallvec::SmallVec<[_; 16]> = entries.into_iter().collect();
+        entries.sort_by_key(|&(place, _)| place);
+        AttributeList::from_index(self.attribute_lists.intern_list(&entries))
+    }
+
+    /// The entries of `list`, sorted by place.
+    pub fn attribute_entries(&self, list: AttributeList) -> &[(AttributePlace, Attribute)] {
+        self.attribute_lists.get(list.index())
+    }
+
+    /// The attributes that `list` gives to `place`.
+    pub fn attributes(
+        &self,
+        list: AttributeList,
+        place: AttributePlace,
+    ) -> impl Iterator<Item = Attribute> + Clone {
+        let entries = self.attribute_entries(list);
+        let start = entries.partition_point(|entry| entry.0 < place);
+        entries[start..]
+            .iter()
+            .take_while(move |entry| entry.0 == place)
+            .map(|entry| entry.1)
+    }
+
+    /// Whether `list` gives `flag` to `place`.
+    pub fn has_attribute(
+        &self,
+        list: AttributeList,
+        place: AttributePlace,
+        flag: AttributeFlag,
+    ) -> bool {
+        self.attributes(list, place)
+            .any(|attribute| attribute == flag.into())
+    }
+
+    /// The type that an attribute such as `byval` gives to `place`.
+    pub fn type_attribute(
+        &self,
+        list: AttributeList,
+        place: AttributePlace,
+        kind: TypeAttribute,
+    ) -> Option<Type> {
+        self.attributes(list, place)
+            .find_map(|attribute| match attribute {
+                Attribute::Typed(found, ty) if found == kind => Some(ty),
+                _ => None,
+            })
+    }
+
+    /// The value of the function attribute `"key"`.
+    pub fn string_attribute(&self, list: AttributeList, key: &str) -> Option<&str> {
+        self.attributes(list, AttributePlace::Function)
+            .find_map(|attribute| match attribute {
+                Attribute::String(found, value) if self.text(found) == key => {
+                    Some(self.text(value))
+                }
+                _ => None,
+            })
+    }
+
+    /// The memory that `list` allows a function to touch.
+    pub fn memory_effects(&self, list: AttributeList) -> MemoryEffects {
+        let effects = self
+            .attributes(list, AttributePlace::Function)
+            .find_map(|attribute| match attribute {
+                Attribute::Memory(effects) => Some(effects),
+                _ => None,
+            });
+        effects.unwrap_or(MemoryEffects::all())
+    }
+
+    /// `list` with `attribute` given to `place`, instead of any other of its kind.
+    #[must_use]
+    pub fn with_attribute(
+        &self,
+        list: AttributeList,
+        place: AttributePlace,
+        attribute: impl Into<Attribute>,
+    ) -> AttributeList {
+        let new = attribute.into();
+        let is_same_kind = |old| match (old, new) {
+            (Attribute::Typed(old, _), Attribute::Typed(new, _)) => old == new,
+            (Attribute::String(old, _), Attribute::String(new, _)) => old == new,
+            (Attribute::Flag(_) | Attribute::Other(_), _) => old == new,
+            _ => std::mem::discriminant(&old) == std::mem::discriminant(&new),
+        };
+        let kept = self
+            .attribute_entries(list)
+            .iter()
+            .copied()
+            .filter(|&(at, old)| at != place || !is_same_kind(old));
+        self.attribute_list(kept.chain([(place, new)]))
+    }
+
+    /// `list` with only the entries that `keep` accepts.
+    #[must_use]
+    pub fn retain_attributes(
+        &self,
+        list: AttributeList,
+        mut keep: impl FnMut(AttributePlace, Attribute) -> bool,
+    ) -> AttributeList {
+        self.attribute_list(
+            self.attribute_entries(list)
+                .iter()
+                .copied()
+                .filter(|&(place, attribute)| keep(place, attribute)),
+        )
+    }
+}

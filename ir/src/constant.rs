@@ -1,0 +1,296 @@
+//! Constants. They are interned, so two are equal exactly when their handles are.
+
+use crate::intern::interned_handle;
+use crate::{Flags, FloatType, Metadata, Module, Name, Op, Symbol, Type, TypeKind, Value};
+
+interned_handle! {
+    /// A constant of one module.
+    Const
+}
+
+/// What a [`Const`] is.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub enum ConstKind {
+    /// An integer, with the bits beyond its width clear. One wider than 128 bits extends the
+    /// sign of these.
+    Int(u128),
+    /// A floating-point number's encoding.
+    Float(u128),
+    /// The null pointer, or an aggregate or vector of zeros. Never an integer or a float.
+    Zero,
+    /// Any bits, which may differ at each use.
+    Undef,
+    /// The result of an erroneous operation.
+    Poison,
+    /// The members of a struct, an array or a vector.
+    Aggregate(Box<[Const]>),
+    /// An array of `i8`.
+    Bytes(Box<[u8]>),
+    /// The address of a function, a variable or an alias.
+    Symbol(Symbol),
+    /// An operation on constants that the linker or loader completes.
+    Expr(Op, Flags, Box<[Const]>),
+    /// Inline assembly, as a callee.
+    InlineAsm(InlineAsm),
+    /// Metadata, as an intrinsic's argument.
+    Metadata(Metadata),
+}
+
+/// Inline assembly.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct InlineAsm {
+    /// The assembly text.
+    pub text: Name,
+    /// The operand constraints.
+    pub constraints: Name,
+    /// Its options.
+    pub flags: InlineAsmFlags,
+}
+
+bitflags::bitflags! {
+    /// The options of [`InlineAsm`].
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+    pub struct InlineAsmFlags: u8 {
+        /// It does more than its constraints say.
+        const SIDE_EFFECT = 1;
+        /// It needs an aligned stack.
+        const ALIGN_STACK = 2;
+        /// It is in Intel's syntax.
+        const INTEL_DIALECT = 4;
+        /// It may throw.
+        const UNWIND = 8;
+    }
+}
+
+/// The low `bits` bits of `value`.
+pub const fn truncate(value: u128, bits: u32) -> u128 {
+    if bits >= 128 {
+        value
+    } else {
+        value & ((1 << bits) - 1)
+    }
+}
+
+/// The low `bits` bits of `value`, read as signed.
+pub const fn sign_extend(value: u128, bits: u32) -> i128 {
+    let unused = 128_u32.saturating_sub(bits) % 128;
+    (value << unused) as i128 >> unused
+}
+
+impl Module {
+    /// Interns a constant exactly as given. The `const_*` methods give canonical forms.
+    pub fn constant(&self, ty: Type, kind: ConstKind) -> Const {
+        Const::from_index(self.constants.intern((ty, kind)))
+    }
+
+    /// The type of `constant`.
+    #[inline]
+    pub fn const_type(&self, constant: Const) -> Type {
+        self.constants.get(constant.index()).0
+    }
+
+    /// What `constant` is.
+    #[inline]
+    pub fn const_kind(&self, constant: Const) -> &ConstKind {
+        &self.constants.get(constant.index()).1
+    }
+
+    /// Every constant made so far, each after the constants that it contains.
+    pub fn constants(&self) -> impl ExactSizeIterator<Item = Const> + use<> {
+        (0..self.constants.len() as u32).map(Const::from_index)
+    }
+
+    /// The integer `value`, wrapped to `ty`; in every element if `ty` is a vector type.
+    pub fn const_int(&self, ty: Type, value: i128) -> Const {
+        let scalar = self.scalar_type(ty);
+        let bits = truncate(value as u128, scalar.as_int().unwrap_or(128));
+        self.const_splat(ty, self.constant(scalar, ConstKind::Int(bits)))
+    }
+
+    /// `true` or `false`.
+    pub fn const_bool(&self, value: bool) -> Const {
+        self.const_int(Type::I1, value.into())
+    }
+
+    /// The number of `ty` nearest to `value`; in every element if `ty` is a vector type.
+    pub fn const_float(&self, ty: Type, value: f64) -> Const {
+        let format = self.scalar_type(ty).as_float().unwrap_or(FloatType::F64);
+        self.const_float_bits(ty, format.encode(value))
+    }
+
+    /// The floating-point number with this encoding; in every element if `ty` is a vector type.
+    pub fn const_float_bits(&self, ty: Type, bits: u128) -> Const {
+        self.const_splat(
+            ty,
+            self.constant(self.scalar_type(ty), ConstKind::Float(bits)),
+        )
+    }
+
+    /// `element` in every element if `ty` is a vector type, and else `element` itself.
+    pub fn const_splat(&self, ty: Type, element: Const) -> Const {
+        match self.as_vector(ty) {
+            Some((_, len)) => self.const_aggregate(ty, std::iter::repeat_n(element, len as usize)),
+            None => element,
+        }
+    }
+
+    /// Zero, the null pointer, or an aggregate of those.
+    pub fn const_zero(&self, ty: Type) -> Const {
+        let kind = match self.type_kind(ty) {
+            TypeKind::Int(_) => ConstKind::Int(0),
+            TypeKind::Float(_) => ConstKind::Float(0),
+            _ => ConstKind::Zero,
+        };
+        self.constant(ty, kind)
+    }
+
+    /// A value whose bits may be anything.
+    pub fn const_undef(&self, ty: Type) -> Const {
+        self.constant(ty, ConstKind::Undef)
+    }
+
+    /// A value that must not be used.
+    pub fn const_poison(&self, ty: Type) -> Const {
+        self.constant(ty, ConstKind::Poison)
+    }
+
+    /// A struct, an array or a vector of type `ty`.
+    pub fn const_aggregate(&self, ty: Type, members: impl IntoIterator<Item = Const>) -> Const {
+        let members: Box<[Const]> = members.into_iter().collect();
+        let is_own_zero = |(index, &member): (usize, &Const)| {
+            self.is_zero(member)
+                && self.member_type(ty, index as u64) == Some(self.const_type(member))
+        };
+        let is_zero = self.member_count(ty) == Some(members.len() as u64)
+            && members.iter().enumerate().all(is_own_zero);
+        self.constant(
+            ty,
+            if is_zero {
+                ConstKind::Zero
+            } else {
+                ConstKind::Aggregate(members)
+            },
+        )
+    }
+
+    /// An unnamed struct of `fields`.
+    pub fn const_struct(&self, fields: &[Const]) -> Const {
+        let ty = self.struct_type(fields.iter().map(|&field| self.const_type(field)));
+        self.const_aggregate(ty, fields.iter().copied())
+    }
+
+    /// An array of `elements`, which have type `element`.
+    pub fn const_array(&self, element: Type, elements: &[Const]) -> Const {
+        self.const_aggregate(
+            self.array_type(element, elements.len() as u64),
+            elements.iter().copied(),
+        )
+    }
+
+    /// An array of `i8`.
+    pub fn const_bytes(&self, bytes: impl Into<Box<[u8]>>) -> Const {
+        let bytes = bytes.into();
+        self.constant(
+            self.array_type(Type::I8, bytes.len() as u64),
+            ConstKind::Bytes(bytes),
+        )
+    }
+
+    /// The address of a function, a variable or an alias, in that symbol's address space.
+    pub fn address_of(&self, symbol: impl Into<Symbol>) -> Const {
+        let symbol = symbol.into();
+        self.constant(
+            Type::ptr(self.symbol(symbol).space),
+            ConstKind::Symbol(symbol),
+        )
+    }
+
+    /// An operation on constants, such as a cast of an address, that gives a `ty`.
+    pub fn const_expr(&self, op: Op, ty: Type, operands: &[Const]) -> Const {
+        self.constant(ty, ConstKind::Expr(op, Flags::empty(), operands.into()))
+    }
+
+    /// Field or element `index` of a constant struct, array or vector.
+    pub fn const_member(&self, aggregate: Const, index: u64) -> Option<Const> {
+        let ty = self.member_type(self.const_type(aggregate), index)?;
+        match self.const_kind(aggregate) {
+            ConstKind::Zero => Some(self.const_zero(ty)),
+            ConstKind::Undef => Some(self.const_undef(ty)),
+            ConstKind::Poison => Some(self.const_poison(ty)),
+            ConstKind::Aggregate(members) => members.get(index as usize).copied(),
+            ConstKind::Bytes(bytes) => {
+                Some(self.const_int(ty, (*bytes.get(index as usize)?).into()))
+            }
+            _ => None,
+        }
+    }
+
+    /// The constants that `constant` is directly made of.
+    pub fn const_operands(&self, constant: Const) -> &[Const] {
+        match self.const_kind(constant) {
+            ConstKind::Aggregate(operands) | ConstKind::Expr(_, _, operands) => operands,
+            _ => &[],
+        }
+    }
+
+    fn kind_if_const(&self, value: impl Into<Value>) -> Option<&ConstKind> {
+        value
+            .into()
+            .as_const()
+            .map(|constant| self.const_kind(constant))
+    }
+
+    /// The value read as unsigned, if it is a constant scalar integer.
+    #[inline]
+    pub fn as_unsigned(&self, value: impl Into<Value>) -> Option<u128> {
+        match self.kind_if_const(value)? {
+            &ConstKind::Int(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The value read as signed, if it is a constant scalar integer.
+    #[inline]
+    pub fn as_signed(&self, value: impl Into<Value>) -> Option<i128> {
+        let constant = value.into().as_const()?;
+        Some(sign_extend(
+            self.as_unsigned(constant)?,
+            self.const_type(constant).as_int()?,
+        ))
+    }
+
+    /// The value, if it is a constant scalar float of at most 64 bits.
+    pub fn as_f64(&self, value: impl Into<Value>) -> Option<f64> {
+        let constant = value.into().as_const()?;
+        match self.const_kind(constant) {
+            &ConstKind::Float(bits) => self.const_type(constant).as_float()?.decode(bits),
+            _ => None,
+        }
+    }
+
+    /// The symbol, if the value is exactly the address of one.
+    #[inline]
+    pub fn as_symbol(&self, value: impl Into<Value>) -> Option<Symbol> {
+        match self.kind_if_const(value)? {
+            &ConstKind::Symbol(symbol) => Some(symbol),
+            _ => None,
+        }
+    }
+
+    /// Whether the value is a constant zero, null pointer or aggregate of those.
+    pub fn is_zero(&self, value: impl Into<Value>) -> bool {
+        matches!(
+            self.kind_if_const(value),
+            Some(ConstKind::Int(0) | ConstKind::Float(0) | ConstKind::Zero)
+        )
+    }
+
+    /// Whether the value is `undef` or `poison`.
+    pub fn is_undefined(&self, value: impl Into<Value>) -> bool {
+        matches!(
+            self.kind_if_const(value),
+            Some(ConstKind::Undef | ConstKind::Poison)
+        )
+    }
+}

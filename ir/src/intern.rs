@@ -1,0 +1,126 @@
+//! Interning through a shared reference, so that a pass can make types and constants while it
+//! reads the module, on any thread.
+
+use std::borrow::Borrow;
+use std::hash::{BuildHasher, Hash};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+/// Defines the handle of an interned thing. Its number depends on which thread came first, so
+/// it has no order that could reach the output.
+macro_rules! interned_handle {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+        pub struct $name(std::num::NonZeroU32);
+
+        impl $name {
+            pub(crate) const fn from_index(index: u32) -> Self {
+                Self(std::num::NonZeroU32::MIN.saturating_add(index))
+            }
+
+            /// A small number for indexing side tables. It may differ from run to run.
+            pub const fn index(self) -> usize {
+                self.0.get() as usize - 1
+            }
+        }
+    };
+}
+pub(crate) use interned_handle;
+
+/// An append-only set whose members are numbered and never move.
+pub(crate) struct Interner<T> {
+    items: boxcar::Vec<T>,
+    table: Mutex<HashTable<u32>>,
+    hasher: DefaultHashBuilder,
+}
+
+impl<T> Interner<T> {
+    /// The number of the member equal to `key`, which `make` turns into one if there is none.
+    pub(crate) fn intern_with<K, Q>(&self, key: K, make: impl FnOnce(K) -> T) -> u32
+    where
+        K: Borrow<Q>,
+        T: Borrow<Q>,
+        Q: Hash + Eq + ?Sized,
+    {
+        let hash = self.hasher.hash_one(key.borrow());
+        let mut table = self.lock();
+        if let Some(&index) = table.find(hash, |&i| self.get(i as usize).borrow() == key.borrow()) {
+            return index;
+        }
+        let index = self.items.push(make(key)) as u32;
+        let rehash = |&i: &u32| self.hasher.hash_one(self.get(i as usize).borrow());
+        table.insert_unique(hash, index, rehash);
+        index
+    }
+
+    pub(crate) fn intern(&self, item: T) -> u32
+    where
+        T: Hash + Eq,
+    {
+        self.intern_with::<T, T>(item, |item| item)
+    }
+
+    pub(crate) fn find<Q>(&self, key: &Q) -> Option<u32>
+    where
+        T: Borrow<Q>,
+        Q: Hash + Eq + ?Sized,
+    {
+        let hash = self.hasher.hash_one(key);
+        self.lock()
+            .find(hash, |&i| self.get(i as usize).borrow() == key)
+            .copied()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, index: usize) -> &T {
+        &self.items[index]
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.items.count()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashTable<u32>> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<T: Clone> Interner<Box<[T]>>
+where
+    [T]: Hash + Eq,
+{
+    /// A set of lists whose member 0 is the empty list.
+    pub(crate) fn with_empty_list() -> Self {
+        let lists = Self::default();
+        lists.intern_list(&[]);
+        lists
+    }
+
+    pub(crate) fn intern_list(&self, list: &[T]) -> u32 {
+        self.intern_with::<&[T], [T]>(list, Box::from)
+    }
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self {
+            items: boxcar::Vec::new(),
+            table: Mutex::default(),
+            hasher: DefaultHashBuilder::default(),
+        }
+    }
+}
+
+impl<T: Clone> Clone for Interner<T> {
+    fn clone(&self) -> Self {
+        // Holding the lock keeps the items and the table in step.
+        let table = self.lock();
+        Self {
+            items: self.items.clone(),
+            table: Mutex::new(table.clone()),
+            hasher: self.hasher.clone(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What a GPU back end hands back: assembly, and the facts about each kernel in it.
+
+use crate::{Align, Type};
+
+/// Assembly text for one GPU.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Assembly {
+    /// PTX or AMD assembly.
+    pub text: String,
+    /// The kernels in it, in the module's order.
+    pub kernels: Vec<CompiledKernel>,
+}
+
+impl Assembly {
+    /// Assembly that defines `kernels`.
+    pub fn new(text: String, kernels: Vec<CompiledKernel>) -> Self {
+        Self { text, kernels }
+    }
+}
+
+/// One kernel of an [`Assembly`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CompiledKernel {
+    /// Its name in the IR.
+    pub name: String,
+    /// Its name in the assembly, which is what a driver looks up.
+    pub symbol: String,
+    /// Its parameters, as they lie in the buffer of arguments.
+    pub params: Vec<KernelParam>,
+    /// The most threads that a block may have, if the code assumes a bound.
+    pub max_threads: Option<u32>,
+    /// What it occupies.
+    pub resources: Resources,
+}
+
+/// A parameter's place in a kernel's buffer of arguments.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct KernelParam {
+    /// Its type, if that is a scalar.
+    pub scalar: Option<Type>,
+    /// Its offset in bytes.
+    pub offset: u64,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its alignment.
+    pub align: Align,
+}
+
+/// What a kernel occupies.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub struct Resources {
+    /// Static shared memory for each block, in bytes.
+    pub shared_bytes: u64,
+    /// The stack of each thread in bytes, as far as it is known.
+    pub stack_bytes: u64,
+    /// Whether recursion, indirect calls or run-time allocation may need more stack.
+    pub has_dynamic_stack: bool,
+    /// Vector registers; `None` for PTX, whose assembler allocates them.
+    pub vector_registers: Option<u32>,
+    /// Scalar registers; `None` for PTX.
+    pub scalar_registers: Option<u32>,
+}
+
+impl crate::Module {
+    /// Lays out the parameters of `kernel` as a C struct of them would be. One that is marked
+    /// `byval` or `byref` stands for the value that it points to.
+    pub fn kernel_params(&self, kernel: crate::Func) -> Vec<KernelParam> {
+        use crate::{Attribute, AttributePlace, TypeAttribute};
+        let attributes = self[kernel].attributes;
+        let mut end = 0;
+        let place_param = |(index, &declared): (usize, &Type)| {
+            let place = AttributePlace::Param(index as u32);
+            let pointee = [TypeAttribute::ByVal, TypeAttribute::ByRef]
+                .into_iter()
+                .find_map(|kind| self.type_attribute(attributes, place, kind));
+            let stated_align =
+                self.attributes(attributes, place)
+                    .find_map(|attribute| match attribute {
+                        Attribute::Align(align) if pointee.is_some() => Some(align),
+                        _ => None,
+                    });
+            let ty = pointee.unwrap_or(declared);
+            let (size, align) = (self.size_of(ty), stated_align.unwrap_or(self.align_of(ty)));
+            let offset = align.round_up(end);
+            end = offset.saturating_add(size);
+            KernelParam {
+                scalar: ty.is_scalar().then_some(ty),
+                offset,
+                size,
+                align,
+            }
+        };
+        self.signature(kernel)
+            .params
+            .iter()
+            .enumerate()
+            .map(place_param)
+            .collect()
+    }
+}

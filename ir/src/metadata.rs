@@ -1,0 +1,113 @@
+//! Metadata: a graph of nodes that instructions, symbols and the module refer to.
+
+use cranelift_entity::entity_impl;
+
+use crate::intern::interned_handle;
+use crate::{Const, Module, Name};
+
+/// A metadata node of one module.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Metadata(u32);
+entity_impl!(Metadata, "metadata");
+
+/// An operand of a metadata node.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub enum MetadataOperand {
+    /// `null`
+    Null,
+    /// Another node.
+    Node(Metadata),
+    /// A string.
+    String(Name),
+    /// A constant.
+    Const(Const),
+    /// A number, keyword or set of flags in a specialised node, as `.ll` spells it.
+    Literal(Name),
+}
+
+/// The contents of a metadata node.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+#[non_exhaustive]
+pub struct MetadataNode {
+    /// The kind of a specialised node, such as `DILocation`; `None` for a tuple.
+    pub kind: Option<Name>,
+    /// Whether the node differs from any other with the same contents.
+    pub is_distinct: bool,
+    /// The operands, each with its label in a specialised node.
+    pub operands: Vec<(Option<Name>, MetadataOperand)>,
+}
+
+impl MetadataNode {
+    /// A tuple of `operands`.
+    pub fn tuple(operands: impl IntoIterator<Item = MetadataOperand>) -> Self {
+        Self {
+            operands: operands
+                .into_iter()
+                .map(|operand| (None, operand))
+                .collect(),
+            ..Self::default()
+        }
+    }
+}
+
+interned_handle! {
+    /// The metadata attached to an instruction or a symbol: nodes by the name of their kind.
+    Attachments
+}
+
+impl Attachments {
+    /// No metadata.
+    pub const EMPTY: Self = Self::from_index(0);
+}
+
+impl Default for Attachments {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
+impl Module {
+    /// Adds a node. To make a cycle, add it empty and fill it in later.
+    pub fn add_metadata(&mut self, node: MetadataNode) -> Metadata {
+        self.metadata.push(node)
+    }
+
+    /// The contents of `node`.
+    pub fn metadata(&self, node: Metadata) -> &MetadataNode {
+        &self.metadata[node]
+    }
+
+    /// The contents of `node`, to change.
+    pub fn metadata_mut(&mut self, node: Metadata) -> &mut MetadataNode {
+        &mut self.metadata[node]
+    }
+
+    /// The module's named lists of nodes, such as `llvm.module.flags`.
+    pub fn named_metadata(&self) -> &[(Name, Vec<Metadata>)] {
+        &self.named_metadata
+    }
+
+    /// The module's named lists of nodes, to change.
+    pub fn named_metadata_mut(&mut self) -> &mut Vec<(Name, Vec<Metadata>)> {
+        &mut self.named_metadata
+    }
+
+    /// Interns a list of attachments.
+    pub fn attachments(&self, entries: &[(Name, Metadata)]) -> Attachments {
+        Attachments::from_index(self.attachment_lists.intern_list(entries))
+    }
+
+    /// The entries of `list`.
+    pub fn attachment_entries(&self, list: Attachments) -> &[(Name, Metadata)] {
+        self.attachment_lists.get(list.index())
+    }
+
+    /// The node of `list` whose kind is `kind`, such as `callees`.
+    pub fn attachment(&self, list: Attachments, kind: &str) -> Option<Metadata> {
+        self.attachment_entries(list)
+            .iter()
+            .find(|entry| self.text(entry.0) == kind)
+            .map(|entry| entry.1)
+    }
+}

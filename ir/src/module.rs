@@ -1,0 +1,199 @@
+//! The module: one translation unit for one target.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use cranelift_entity::PrimaryMap;
+use hashbrown::HashMap;
+
+use crate::intern::Interner;
+use crate::types::Composite;
+use crate::{
+    Alias, AliasData, Arch, Attribute, AttributePlace, ConstKind, Error, ErrorKind, Func, Function,
+    Global, GlobalVariable, Metadata, MetadataNode, Name, SourcePosition, Symbol, Target, Type,
+};
+
+/// Functions and global variables, with the types, constants and metadata that they use.
+///
+/// Handles belong to the module that made them, and stay valid in its clones.
+#[derive(Clone)]
+pub struct Module {
+    target: Option<Target>,
+    arch: Option<Arch>,
+    /// What `.ll` says at the top of a module.
+    pub header: Header,
+    pub(crate) names: Interner<Box<str>>,
+    pub(crate) types: Interner<Composite>,
+    pub(crate) constants: Interner<(Type, ConstKind)>,
+    pub(crate) paths: Interner<Box<[u32]>>,
+    pub(crate) attribute_lists: Interner<Box<[(AttributePlace, Attribute)]>>,
+    pub(crate) attachment_lists: Interner<Box<[(Name, Metadata)]>>,
+    pub(crate) source_positions: Interner<SourcePosition>,
+    pub(crate) metadata: PrimaryMap<Metadata, MetadataNode>,
+    pub(crate) named_metadata: Vec<(Name, Vec<Metadata>)>,
+    pub(crate) functions: PrimaryMap<Func, Function>,
+    pub(crate) globals: PrimaryMap<Global, GlobalVariable>,
+    pub(crate) aliases: PrimaryMap<Alias, AliasData>,
+    /// The symbols that have not been removed.
+    pub(crate) symbols: HashMap<Name, Symbol>,
+    /// The last suffix that made each taken name unique.
+    pub(crate) name_suffixes: HashMap<Name, u32>,
+    first_error: OnceLock<Error>,
+}
+
+/// What `.ll` says at the top of a module.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Header {
+    /// The name of the source file.
+    pub source_filename: Option<String>,
+    /// The triple as the input spelled it, printed instead of the target's.
+    pub triple: Option<String>,
+    /// The data layout as the input spelled it, printed instead of the target's.
+    pub data_layout: Option<String>,
+    /// Lines of assembly outside any function.
+    pub assembly: Vec<String>,
+}
+
+impl Module {
+    /// An empty module for `target`.
+    pub fn new(target: Target) -> Self {
+        Self {
+            target: Some(target),
+            ..Self::without_target()
+        }
+    }
+
+    /// An empty module for one GPU.
+    pub fn for_arch(arch: Arch) -> Self {
+        Self {
+            arch: Some(arch),
+            ..Self::new(arch.target())
+        }
+    }
+
+    /// An empty module that is given its target later.
+    pub fn without_target() -> Self {
+        Self {
+            target: None,
+            arch: None,
+            header: Header::default(),
+            names: Interner::default(),
+            types: Interner::default(),
+            constants: Interner::default(),
+            paths: Interner::default(),
+            attribute_lists: Interner::with_empty_list(),
+            attachment_lists: Interner::with_empty_list(),
+            source_positions: Interner::default(),
+            metadata: PrimaryMap::new(),
+            named_metadata: Vec::new(),
+            functions: PrimaryMap::new(),
+            globals: PrimaryMap::new(),
+            aliases: PrimaryMap::new(),
+            symbols: HashMap::new(),
+            name_suffixes: HashMap::new(),
+            first_error: OnceLock::new(),
+        }
+    }
+
+    /// The platform that the module is for.
+    pub fn target(&self) -> Option<Target> {
+        self.target
+    }
+
+    /// The GPU that the module is for.
+    pub fn arch(&self) -> Option<Arch> {
+        self.arch
+    }
+
+    /// Declares the module to be for `target`, whatever it was for. Its code is not changed.
+    pub fn retarget(&mut self, target: Target) {
+        if self.target != Some(target) {
+            (self.target, self.arch) = (Some(target), None);
+            (self.header.triple, self.header.data_layout) = (None, None);
+        }
+    }
+
+    /// Chooses the GPU, and with it the target if the module has none.
+    ///
+    /// # Errors
+    ///
+    /// If the module is for another platform.
+    pub fn set_arch(&mut self, arch: Arch) -> Result<(), Error> {
+        let wanted = arch.target();
+        let triple = self
+            .header
+            .triple
+            .as_deref()
+            .or(self.target.map(Target::triple));
+        if let Some(triple) = triple.filter(|_| self.target != Some(wanted)) {
+            let message = format!(
+                "the module is for {triple}, but {arch} needs one for {wanted}; have the front end emit device code for {arch}"
+            );
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        self.retarget(wanted);
+        self.arch = Some(arch);
+        Ok(())
+    }
+
+    /// Records a misuse of a builder. Verification reports the first one.
+    pub fn record_error(&self, error: Error) {
+        self.first_error.get_or_init(|| error);
+    }
+
+    /// Checks the rules of the IR.
+    ///
+    /// # Errors
+    ///
+    /// The first recorded misuse, or else the first broken rule.
+    pub fn verify(&self) -> Result<(), Error> {
+        match self.first_error.get() {
+            Some(error) => Err(error.clone()),
+            None => crate::verify::module(self),
+        }
+    }
+
+    /// Verifies the module and turns the builder's variables into SSA values.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Module::verify`].
+    pub fn finish(self) -> Result<VerifiedModule, Error> {
+        self.verify()?;
+        Ok(VerifiedModule(self))
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self
+            .symbols()
+            .map(|symbol| self.symbol_name(symbol))
+            .collect();
+        f.debug_struct("Module")
+            .field("target", &self.target)
+            .field("symbols", &names)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A module that has passed the verifier and has not changed since. Emitters take only these.
+#[derive(Clone, Debug)]
+pub struct VerifiedModule(Module);
+
+impl VerifiedModule {
+    /// The module, to change it further.
+    pub fn into_module(self) -> Module {
+        self.0
+    }
+}
+
+impl Deref for VerifiedModule {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.0
+    }
+}

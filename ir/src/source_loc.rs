@@ -1,0 +1,37 @@
+//! Places in the source of the program being compiled.
+
+use crate::intern::interned_handle;
+use crate::{Module, Name};
+
+interned_handle! {
+    /// An interned [`SourcePosition`].
+    SourceLoc
+}
+
+/// A place in the source of the program being compiled.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub struct SourcePosition {
+    /// The file's path.
+    pub file: Name,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1; 0 if it is unknown.
+    pub column: u32,
+}
+
+impl Module {
+    /// Interns a place in the source.
+    pub fn source_loc(&self, file: &str, line: u32, column: u32) -> SourceLoc {
+        SourceLoc::from_index(self.source_positions.intern(SourcePosition {
+            file: self.name(file),
+            line,
+            column,
+        }))
+    }
+
+    /// The place that `loc` stands for.
+    pub fn source_position(&self, loc: SourceLoc) -> SourcePosition {
+        *self.source_positions.get(loc.index())
+    }
+}

@@ -1,0 +1,249 @@
+//! What a module is compiled for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{AddrSpace, Error, ErrorKind};
+
+/// A platform. It fixes the triple, the data layout and the forms of linkage.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub enum Target {
+    /// x86-64 Linux.
+    X86_64Linux,
+    /// AArch64 Linux.
+    Aarch64Linux,
+    /// macOS on Apple silicon.
+    Arm64MacOs,
+    /// x86-64 Windows, with Microsoft's ABI.
+    X86_64Windows,
+    /// NVIDIA GPUs.
+    Nvptx,
+    /// AMD GPUs under HSA.
+    Amdgcn,
+}
+
+impl Target {
+    /// The platform that this program runs on, if it is one of ours.
+    pub fn host() -> Option<Self> {
+        match (std::env::consts::ARCH, std::env::consts::OS) {
+            ("x86_64", "linux") => Some(Self::X86_64Linux),
+            ("aarch64", "linux") => Some(Self::Aarch64Linux),
+            ("aarch64", "macos") => Some(Self::Arm64MacOs),
+            ("x86_64", "windows") => Some(Self::X86_64Windows),
+            _ => None,
+        }
+    }
+
+    /// The platform that an LLVM triple names.
+    pub fn from_triple(triple: &str) -> Option<Self> {
+        let (cpu, system) = triple.split_once('-').unwrap_or((triple, ""));
+        let is_mac = system.contains("darwin") || system.contains("macos");
+        match cpu {
+            "nvptx64" => Some(Self::Nvptx),
+            "amdgcn" => Some(Self::Amdgcn),
+            "x86_64" if system.contains("linux") => Some(Self::X86_64Linux),
+            "x86_64" if system.contains("windows") => Some(Self::X86_64Windows),
+            "aarch64" | "arm64" if system.contains("linux") => Some(Self::Aarch64Linux),
+            "aarch64" | "arm64" if is_mac => Some(Self::Arm64MacOs),
+            _ => None,
+        }
+    }
+
+    /// LLVM's triple.
+    pub const fn triple(self) -> &'static str {
+        match self {
+            Self::X86_64Linux => "x86_64-pc-linux-gnu",
+            Self::Aarch64Linux => "aarch64-unknown-linux-gnu",
+            Self::Arm64MacOs => "arm64-apple-macosx11.0.0",
+            Self::X86_64Windows => "x86_64-pc-windows-msvc",
+            Self::Nvptx => "nvptx64-nvidia-cuda",
+            Self::Amdgcn => "amdgcn-amd-amdhsa",
+        }
+    }
+
+    /// LLVM's data layout string.
+    pub const fn data_layout(self) -> &'static str {
+        match self {
+            Self::X86_64Linux => {
+                "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+            }
+            Self::Aarch64Linux => "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32",
+            Self::Arm64MacOs => "e-m:o-i64:64-i128:128-n32:64-S128-Fn32",
+            Self::X86_64Windows => {
+                "e-m:w-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
+            }
+            Self::Nvptx => "e-i64:64-i128:128-v16:16-v32:32-n16:32:64",
+            Self::Amdgcn => concat!(
+                "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32",
+                "-p8:128:128-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256",
+                "-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
+            ),
+        }
+    }
+
+    /// Whether this is a GPU.
+    pub const fn is_gpu(self) -> bool {
+        matches!(self, Self::Nvptx | Self::Amdgcn)
+    }
+
+    /// The address space that LLVM wants stack slots in.
+    pub const fn stack_space(self) -> AddrSpace {
+        match self {
+            Self::Amdgcn => AddrSpace::PRIVATE,
+            _ => AddrSpace::GENERIC,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.triple())
+    }
+}
+
+/// A GPU architecture. It parses from the name that its vendor uses.
+///
+/// ```
+/// use ompir_ir::{Arch, Gfx};
+///
+/// assert_eq!("sm_80".parse::<Arch>()?, Arch::SM_80);
+/// assert_eq!("gfx90a:sramecc+:xnack-".parse::<Arch>()?, Arch::Gfx(Gfx::Gfx90a));
+/// # Ok::<(), ompir_ir::Error>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub enum Arch {
+    /// An NVIDIA GPU.
+    Sm(Sm),
+    /// An AMD GPU.
+    Gfx(Gfx),
+}
+
+/// An NVIDIA compute capability from `sm_70` on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub struct Sm(u32);
+
+impl Sm {
+    const KNOWN: [u32; 15] = [
+        70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121,
+    ];
+
+    /// The capability `sm_<number>`, if ompir knows it.
+    pub fn new(number: u32) -> Option<Self> {
+        Self::KNOWN.contains(&number).then_some(Self(number))
+    }
+
+    /// The number in its name: 80 for `sm_80`.
+    pub const fn number(self) -> u32 {
+        self.0
+    }
+}
+
+/// An AMD chip.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[non_exhaustive]
+pub enum Gfx {
+    /// CDNA 2: MI200.
+    Gfx90a,
+    /// CDNA 3: MI300.
+    Gfx942,
+    /// RDNA 3: Navi 31.
+    Gfx1100,
+    /// RDNA 3: Navi 32.
+    Gfx1101,
+    /// RDNA 3: Navi 33.
+    Gfx1102,
+    /// RDNA 3: Phoenix.
+    Gfx1103,
+}
+
+impl Gfx {
+    const ALL: [Self; 6] = [
+        Self::Gfx90a,
+        Self::Gfx942,
+        Self::Gfx1100,
+        Self::Gfx1101,
+        Self::Gfx1102,
+        Self::Gfx1103,
+    ];
+
+    /// The name that AMD's tools use.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Gfx90a => "gfx90a",
+            Self::Gfx942 => "gfx942",
+            Self::Gfx1100 => "gfx1100",
+            Self::Gfx1101 => "gfx1101",
+            Self::Gfx1102 => "gfx1102",
+            Self::Gfx1103 => "gfx1103",
+        }
+    }
+}
+
+impl Arch {
+    /// NVIDIA's V100.
+    pub const SM_70: Self = Self::Sm(Sm(70));
+    /// NVIDIA's A100.
+    pub const SM_80: Self = Self::Sm(Sm(80));
+    /// NVIDIA's H100.
+    pub const SM_90: Self = Self::Sm(Sm(90));
+    /// AMD's MI200.
+    pub const GFX90A: Self = Self::Gfx(Gfx::Gfx90a);
+    /// AMD's MI300.
+    pub const GFX942: Self = Self::Gfx(Gfx::Gfx942);
+    /// AMD's Radeon RX 7900.
+    pub const GFX1100: Self = Self::Gfx(Gfx::Gfx1100);
+
+    /// The platform that this architecture belongs to.
+    pub const fn target(self) -> Target {
+        match self {
+            Self::Sm(_) => Target::Nvptx,
+            Self::Gfx(_) => Target::Amdgcn,
+        }
+    }
+
+    /// The number of threads in a warp or wave.
+    pub const fn warp_size(self) -> u32 {
+        match self {
+            Self::Gfx(Gfx::Gfx90a | Gfx::Gfx942) => 64,
+            _ => 32,
+        }
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sm(sm) => write!(f, "sm_{}", sm.0),
+            Self::Gfx(gfx) => f.write_str(gfx.name()),
+        }
+    }
+}
+
+impl FromStr for Arch {
+    type Err = Error;
+
+    /// AMD drivers append the chip's `xnack` and `sramecc` settings. Our code runs under any
+    /// of them, so they are dropped.
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let mut parts = name.split(':');
+        let chip = parts.next().unwrap_or_default();
+        let is_setting = |part| matches!(part, "xnack+" | "xnack-" | "sramecc+" | "sramecc-");
+        let gfx = Gfx::ALL
+            .into_iter()
+            .find(|gfx| gfx.name() == chip)
+            .filter(|_| parts.all(is_setting));
+        let sm = || Sm::new(name.strip_prefix("sm_")?.parse().ok()?);
+        gfx.map(Self::Gfx)
+            .or_else(|| sm().map(Self::Sm))
+            .ok_or_else(|| {
+                let sms = Sm::KNOWN.map(|number| format!("sm_{number}")).join(", ");
+                let chips = Gfx::ALL.map(Gfx::name).join(", ");
+                Error::new(
+                    ErrorKind::Unsupported,
+                    format!("unsupported architecture `{name}`; choose one of {sms}, {chips}"),
+                )
+            })
+    }
+}
