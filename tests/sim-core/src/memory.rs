@@ -165,6 +165,21 @@ impl Memory {
 
     /// Allocates `size` undefined bytes at a multiple of `align`, a power of two.
     pub fn allocate_aligned(&mut self, size: usize, align: u64) -> u64 {
+        self.insert(Bytes::undefined(size), align)
+    }
+
+    /// Allocates `size` zero bytes at a multiple of `align`. Those never touched cost nothing.
+    pub fn allocate_zeroed(&mut self, size: usize, align: u64) -> u64 {
+        self.insert(
+            Bytes {
+                data: vec![0; size],
+                undefined: vec![0; size],
+            },
+            align,
+        )
+    }
+
+    fn insert(&mut self, bytes: Bytes, align: u64) -> u64 {
         let slot = if self.freed.len() > Self::QUARANTINE {
             self.freed.pop_front()
         } else {
@@ -175,10 +190,10 @@ impl Memory {
             self.slots.len() - 1
         });
         let middle = Self::START + ((slot as u64) << Self::SLOT_BITS) + (1 << 32);
-        let base = middle - size as u64 / 2 / align * align;
+        let base = middle - bytes.size() as u64 / 2 / align * align;
         self.slots[slot] = Some(Allocation {
             base,
-            bytes: Bytes::undefined(size),
+            bytes,
             writable: true,
         });
         base

@@ -1,0 +1,160 @@
+//! Reads a module in one pass: PTX declares everything but labels before its use.
+
+mod decode;
+mod function;
+mod operands;
+mod tokens;
+mod variable;
+
+use hashbrown::HashMap;
+use ompir_sim_core::{Fault, Memory};
+
+use self::tokens::{Tokens, invalid};
+use crate::instruction::{Operand, Space};
+use crate::module::{Body, Module, SharedVariable};
+
+/// Decodes `ptx` and puts its variables in `memory`.
+pub fn load(ptx: &str, memory: &mut Memory) -> Result<Module, Fault> {
+    let shared = ["null", "dynamic shared memory"].map(|name| SharedVariable {
+        name: name.into(),
+        size: 0,
+    });
+    let mut loader = Loader {
+        tokens: Tokens::new(ptx),
+        memory,
+        module: Module {
+            source: ptx.into(),
+            shared: shared.into(),
+            ..Module::default()
+        },
+        scopes: vec![HashMap::new()],
+        body: function::Draft::default(),
+        used_functions: Vec::new(),
+    };
+    loader
+        .module()
+        .map_err(|fault| fault.at(loader.module.quote(loader.tokens.line)))?;
+    let Loader {
+        module,
+        used_functions,
+        ..
+    } = loader;
+    match used_functions
+        .iter()
+        .map(|&index| &module.functions[index])
+        .find(|f| matches!(f.body, Body::Missing))
+    {
+        Some(missing) => Err(invalid(format!(
+            "function `{}` is used but not defined",
+            missing.name
+        ))),
+        None => Ok(module),
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Symbol {
+    /// `count` registers, or one that has no number. A `.b128` register takes two places.
+    Registers {
+        first: u32,
+        count: Option<u32>,
+        places: u32,
+    },
+    Variable {
+        space: Space,
+        address: Operand,
+        size: u32,
+    },
+    /// An `.extern` variable.
+    Unresolved,
+    Function(usize),
+}
+
+struct Loader<'a> {
+    tokens: Tokens<'a>,
+    memory: &'a mut Memory,
+    module: Module,
+    scopes: Vec<HashMap<&'a str, Symbol>>,
+    body: function::Draft<'a>,
+    used_functions: Vec<usize>,
+}
+
+impl<'a> Loader<'a> {
+    fn module(&mut self) -> Result<(), Fault> {
+        for directive in [".version", ".target"] {
+            if self.tokens.peek() != directive {
+                return Err(invalid(format!("expected `{directive}`")));
+            }
+            self.tokens.skip_line();
+        }
+        self.tokens.expect(".address_size")?;
+        self.tokens.expect("64")?;
+        loop {
+            let is_extern = self.tokens.eat(".extern");
+            if [".visible", ".weak", ".common"].contains(&self.tokens.peek()) {
+                self.tokens.take();
+            }
+            match self.tokens.peek() {
+                "" => return Ok(()),
+                ".file" => self.tokens.skip_line(),
+                ".section" => self.tokens.skip_past("}"),
+                ".pragma" => self.tokens.skip_past(";"),
+                ".alias" => self.alias()?,
+                ".entry" | ".func" => self.function()?,
+                _ => self.static_variable(is_extern)?,
+            }
+        }
+    }
+
+    fn alias(&mut self) -> Result<(), Fault> {
+        self.tokens.take();
+        let alias = self.tokens.identifier()?;
+        self.tokens.expect(",")?;
+        let target = self.tokens.identifier()?;
+        let (Some(Symbol::Function(alias)), Some(Symbol::Function(target))) =
+            (self.lookup(alias), self.lookup(target))
+        else {
+            return Err(invalid("an alias needs two declared functions"));
+        };
+        self.module.functions[alias] = self.module.functions[target].clone();
+        self.tokens.expect(";")
+    }
+
+    fn declare(&mut self, name: &'a str, symbol: Symbol) -> Result<(), Fault> {
+        match self
+            .scopes
+            .last_mut()
+            .expect("the module's scope stays")
+            .insert(name, symbol)
+        {
+            None | Some(Symbol::Unresolved) => Ok(()),
+            Some(_) => Err(invalid(format!("`{name}` is declared twice"))),
+        }
+    }
+
+    /// Finds a name. One of a numbered range of registers comes back as a register by itself.
+    fn lookup(&self, name: &str) -> Option<Symbol> {
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        self.scopes.iter().rev().find_map(|scope| {
+            let exact = scope
+                .get(name)
+                .filter(|s| !matches!(s, Symbol::Registers { count: Some(_), .. }));
+            exact.copied().or_else(|| {
+                let &Symbol::Registers {
+                    first,
+                    count,
+                    places,
+                } = scope.get(stem)?
+                else {
+                    return None;
+                };
+                let index: u32 = name[stem.len()..].parse().ok()?;
+                (index < count?).then_some(Symbol::Registers {
+                    first: first + index * places,
+                    count: None,
+                    places,
+                })
+            })
+        })
+    }
+}

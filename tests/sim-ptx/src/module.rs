@@ -1,0 +1,111 @@
+//! A decoded module.
+
+use ompir_sim_core::{Fault, FaultKind, Global, Kernel, Launch, Memory, Program, Report};
+
+use crate::instruction::{Instruction, Slot};
+
+/// Where each state space appears among generic addresses. No window starts at a multiple of
+/// 4 GiB, so an address that was not converted is out of bounds even when cut to 32 bits.
+pub(crate) mod window {
+    pub(crate) const SIZE: u64 = 1 << 31;
+    pub(crate) const SHARED: u64 = 0x1_8000_0000;
+    pub(crate) const LOCAL: u64 = 0x3_8000_0000;
+    pub(crate) const PARAM: u64 = 0x5_8000_0000;
+    pub(crate) const CODE: u64 = 0x7_8000_0000;
+}
+
+/// Each shared variable has this much of the shared space to itself, so an overrun hits nothing.
+pub(crate) const SHARED_STRIDE: u64 = 1 << 18;
+
+/// The index of dynamic shared memory in [`Module::shared`]. Index 0 is the null page.
+pub(crate) const DYNAMIC_SHARED: usize = 1;
+
+pub(crate) struct SharedVariable {
+    pub(crate) name: String,
+    pub(crate) size: usize,
+}
+
+/// The functions that the driver provides.
+#[derive(Clone, Copy)]
+pub(crate) enum SystemCall {
+    Vprintf,
+    Malloc,
+    Free,
+    AssertFail,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Body {
+    #[default]
+    Missing,
+    /// The index of the first instruction.
+    Code(u32),
+    System(SystemCall),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Function {
+    pub(crate) name: String,
+    pub(crate) body: Body,
+    pub(crate) is_kernel: bool,
+    pub(crate) parameters: Vec<Slot>,
+    pub(crate) results: Vec<Slot>,
+    pub(crate) registers: u32,
+    /// Local variables, parameters, and the arguments of the calls it makes.
+    pub(crate) frame_size: u32,
+    pub(crate) frame_align: u32,
+    pub(crate) argument_bytes: u32,
+    pub(crate) max_threads: Option<u32>,
+    pub(crate) required_block: Option<[u32; 3]>,
+}
+
+/// A PTX module, decoded and with its variables in memory.
+#[derive(Default)]
+pub struct Module {
+    pub(crate) source: String,
+    pub(crate) code: Vec<Instruction>,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) shared: Vec<SharedVariable>,
+    pub(crate) kernels: Vec<Kernel>,
+    pub(crate) globals: Vec<Global>,
+    pub(crate) has_non_coherent_loads: bool,
+}
+
+impl Module {
+    /// Names a source line and quotes it.
+    pub(crate) fn quote(&self, line: u32) -> String {
+        let text = self
+            .source
+            .lines()
+            .nth(line as usize - 1)
+            .unwrap_or_default();
+        format!(
+            "line {line}: {}",
+            text.split_whitespace().collect::<Vec<_>>().join(" ")
+        )
+    }
+}
+
+impl Program for Module {
+    fn warp_size(&self) -> u32 {
+        32
+    }
+
+    fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    fn globals(&self) -> &[Global] {
+        &self.globals
+    }
+
+    fn launch(&self, memory: &mut Memory, kernel: &str, launch: &Launch) -> Result<Report, Fault> {
+        let index = self
+            .functions
+            .iter()
+            .position(|f| f.is_kernel && f.name == kernel);
+        let index = index
+            .ok_or_else(|| Fault::new(FaultKind::InvalidLaunch, format!("no kernel `{kernel}`")))?;
+        crate::run::launch(self, &self.functions[index], memory, launch)
+    }
+}

@@ -1,0 +1,422 @@
+//! Loads, stores and atomics in every state space.
+
+use ompir_sim_core::float::{Format, Rounding};
+use ompir_sim_core::{Access, Bytes, Fault, FaultKind, RaceDetector, Word};
+
+use super::execute::Executor;
+use super::integer::{self, spoilt_by};
+use super::{float, illegal};
+use crate::instruction::{
+    Address, AtomicOp, Coherence, FloatMode, FloatOp, Instruction, Operand, Space, Type,
+};
+use crate::module::{DYNAMIC_SHARED, SHARED_STRIDE, window};
+
+/// Each thread's stack has its own generic addresses, so that one used by another is seen.
+const LOCAL_STRIDE: u64 = 1 << 20;
+
+/// A block's shared memory. Variables come into being at their first use.
+pub(super) struct Shared {
+    /// Each variable's bytes, and the offset at which the race detector knows them.
+    variables: Vec<Option<(Bytes, u64)>>,
+    used: u64,
+    pub(super) races: RaceDetector,
+}
+
+impl Shared {
+    pub(super) fn new(threads: usize) -> Self {
+        Self {
+            variables: Vec::new(),
+            used: 0,
+            races: RaceDetector::new(threads),
+        }
+    }
+}
+
+/// An address within a space other than the generic one.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    space: Space,
+    address: u64,
+}
+
+impl Place {
+    pub(super) fn plus(self, offset: usize) -> Self {
+        Self {
+            address: self.address.wrapping_add(offset as u64),
+            ..self
+        }
+    }
+
+    fn is_visible_to_others(self) -> bool {
+        matches!(self.space, Space::Global | Space::Shared)
+    }
+}
+
+fn space_of(generic: u64) -> Space {
+    match generic & !(window::SIZE - 1) {
+        window::SHARED => Space::Shared,
+        window::LOCAL => Space::Local,
+        window::PARAM => Space::Param,
+        _ => Space::Global,
+    }
+}
+
+impl Executor<'_, '_> {
+    fn window(&self, space: Space) -> u64 {
+        match space {
+            Space::Shared => window::SHARED,
+            Space::Local => window::LOCAL + u64::from(self.thread.index) * LOCAL_STRIDE,
+            Space::Param => window::PARAM,
+            Space::Generic | Space::Global | Space::Const => 0,
+        }
+    }
+
+    pub(super) fn widen_to_generic(&self, space: Space, address: Word) -> Word {
+        spoilt_by(
+            address.undefined,
+            address.bits.wrapping_add(self.window(space)),
+        )
+    }
+
+    pub(super) fn narrow_from_generic(&self, space: Space, address: Word) -> Word {
+        spoilt_by(
+            address.undefined,
+            address.bits.wrapping_sub(self.window(space)),
+        )
+    }
+
+    pub(super) fn is_space(&self, space: Space, address: Word) -> Word {
+        spoilt_by(
+            address.undefined,
+            (address.bits != 0 && space_of(address.bits) == space).into(),
+        )
+    }
+
+    pub(super) fn resolve_generic(&self, generic: u64) -> Result<Place, Fault> {
+        let space = space_of(generic);
+        let address = generic.wrapping_sub(self.window(space));
+        if space == Space::Local && address >= LOCAL_STRIDE {
+            let owner = (generic - window::LOCAL) / LOCAL_STRIDE;
+            return Err(Fault::new(
+                FaultKind::OutOfBounds,
+                format!("an access to the stack of thread {owner}"),
+            ));
+        }
+        Ok(Place { space, address })
+    }
+
+    /// Where an instruction accesses `size` bytes.
+    #[inline(always)]
+    fn place(
+        &self,
+        instruction: &Instruction,
+        Address { space, offset }: Address,
+        size: usize,
+    ) -> Result<Place, Fault> {
+        let width = if matches!(space, Space::Shared | Space::Local | Space::Param) {
+            Type::U32
+        } else {
+            Type::U64
+        };
+        let address = self
+            .decide(instruction, 0, width, "an address")?
+            .wrapping_add(offset)
+            & width.mask();
+        if address & (size as u64 - 1) != 0 {
+            return Err(Fault::new(
+                FaultKind::Misaligned,
+                format!("{size} bytes at {space:?} address {address:#x}"),
+            ));
+        }
+        if space == Space::Generic {
+            self.resolve_generic(address)
+        } else {
+            Ok(Place { space, address })
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn load(
+        &mut self,
+        instruction: &Instruction,
+        address: Address,
+        coherence: Coherence,
+    ) -> Result<(), Fault> {
+        let (size, count) = (instruction.ty.bytes(), instruction.destinations.len());
+        let place = self.place(instruction, address, size * count)?;
+        match coherence {
+            Coherence::Weak => {}
+            Coherence::NonCoherent => {
+                self.mark_footprint(place.address, size * count, Access::Read)?
+            }
+            Coherence::Strong => self.poll(place),
+        }
+        for (index, &register) in instruction.destinations.iter().enumerate() {
+            let word = self.read(place.plus(index * size), size, coherence)?;
+            self.thread.write(register, instruction.ty.extend(word));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn store(
+        &mut self,
+        instruction: &Instruction,
+        address: Address,
+        coherence: Coherence,
+    ) -> Result<(), Fault> {
+        let (size, count) = (instruction.ty.bytes(), instruction.sources.len() - 1);
+        let place = self.place(instruction, address, size * count)?;
+        for index in 0..count {
+            self.write(
+                place.plus(index * size),
+                size,
+                self.source(instruction, 1 + index),
+                coherence,
+            )?;
+        }
+        if coherence == Coherence::Strong {
+            self.publish(place);
+        }
+        Ok(())
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        instruction: &Instruction,
+        address: Address,
+        op: AtomicOp,
+    ) -> Result<(), Fault> {
+        let (ty, size) = (instruction.ty, instruction.ty.bytes());
+        let count =
+            (instruction.sources.len() - 1) / if op == AtomicOp::CompareAndSwap { 2 } else { 1 };
+        let place = self.place(instruction, address, size * count)?;
+        if !place.is_visible_to_others() {
+            return Err(illegal(format!(
+                "an atomic operation on {:?} memory",
+                place.space
+            )));
+        }
+        self.poll(place);
+        let mut old = [Word::UNDEFINED; 8];
+        for (index, old) in old.iter_mut().enumerate().take(count) {
+            *old = ty.extend(self.read(place.plus(index * size), size, Coherence::Strong)?);
+        }
+        let swaps =
+            op != AtomicOp::CompareAndSwap || self.matches_expected(instruction, &mut old[..count]);
+        for index in (0..count).filter(|_| swaps) {
+            let operand =
+                ty.extend(self.source(instruction, instruction.sources.len() - count + index));
+            let new = ty.extend(updated(op, ty, place.space, old[index], operand));
+            let polls = self.grid.futile_polls;
+            self.write(place.plus(index * size), size, new, Coherence::Strong)?;
+            if new == old[index] {
+                self.grid.futile_polls = polls;
+            }
+        }
+        if swaps {
+            self.publish(place);
+        }
+        instruction
+            .destinations
+            .iter()
+            .zip(old)
+            .for_each(|(&register, word)| self.thread.write(register, word));
+        Ok(())
+    }
+
+    /// The comparison of `atom.cas`. A loop that updates one byte compares its neighbours too,
+    /// whatever they hold, so this takes both sides as defined from here on.
+    fn matches_expected(&mut self, instruction: &Instruction, old: &mut [Word]) -> bool {
+        let mut matches = true;
+        for (index, old) in old.iter_mut().enumerate() {
+            let expected = Word::defined(
+                instruction
+                    .ty
+                    .extend(self.source(instruction, 1 + index))
+                    .bits,
+            );
+            if let Operand::Register(register) = instruction.sources[1 + index] {
+                self.thread.write(register, expected);
+            }
+            old.undefined = 0;
+            matches &= *old == expected;
+        }
+        matches
+    }
+
+    fn poll(&mut self, place: Place) {
+        if place.is_visible_to_others() {
+            self.grid.futile_polls += 1;
+            self.shared
+                .races
+                .acquire(self.thread.index as usize, place.address);
+        }
+    }
+
+    fn publish(&mut self, place: Place) {
+        if place.is_visible_to_others() {
+            self.shared
+                .races
+                .release(self.thread.index as usize, place.address);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read(
+        &mut self,
+        place: Place,
+        size: usize,
+        coherence: Coherence,
+    ) -> Result<Word, Fault> {
+        match place.space {
+            Space::Local => self
+                .thread
+                .stack
+                .load(place.address, size)
+                .map_err(|fault| fault.at("the thread's stack")),
+            Space::Param => self
+                .grid
+                .arguments
+                .load(place.address, size)
+                .map_err(|fault| fault.at("the kernel's parameters")),
+            Space::Shared => self.access_shared(place.address, size, None, coherence),
+            _ => self.grid.memory.load(place.address, size),
+        }
+    }
+
+    #[inline(always)]
+    fn write(
+        &mut self,
+        place: Place,
+        size: usize,
+        word: Word,
+        coherence: Coherence,
+    ) -> Result<(), Fault> {
+        if place.is_visible_to_others() {
+            self.grid.futile_polls = 0;
+        }
+        match place.space {
+            Space::Local => self
+                .thread
+                .stack
+                .store(place.address, size, word)
+                .map_err(|fault| fault.at("the thread's stack")),
+            Space::Param | Space::Const => {
+                Err(illegal(format!("a store to the {:?} space", place.space)))
+            }
+            Space::Shared => self
+                .access_shared(place.address, size, Some(word), coherence)
+                .map(drop),
+            _ => {
+                if self.grid.module.has_non_coherent_loads {
+                    self.mark_footprint(place.address, size, Access::Write)?;
+                }
+                self.grid.memory.store(place.address, size, word)
+            }
+        }
+    }
+
+    /// Reads shared memory, and then stores `new` if there is one.
+    fn access_shared(
+        &mut self,
+        address: u64,
+        size: usize,
+        new: Option<Word>,
+        coherence: Coherence,
+    ) -> Result<Word, Fault> {
+        let (index, offset) = ((address / SHARED_STRIDE) as usize, address % SHARED_STRIDE);
+        let Some(variable) = self.grid.module.shared.get(index) else {
+            return Err(Fault::new(
+                FaultKind::OutOfBounds,
+                format!("{address:#x} is in no shared variable"),
+            ));
+        };
+        let Shared {
+            variables,
+            used,
+            races,
+        } = &mut *self.shared;
+        if variables.len() <= index {
+            variables.resize(index + 1, None);
+        }
+        let (bytes, start) = variables[index].get_or_insert_with(|| {
+            let declared = if index == DYNAMIC_SHARED {
+                self.grid.launch.dynamic_shared_bytes as usize
+            } else {
+                variable.size
+            };
+            // Atomics on bytes work on the word around them.
+            let (size, start) = (declared.next_multiple_of(4), *used);
+            *used += size as u64;
+            (Bytes::undefined(size), start)
+        });
+        let mut access = || {
+            let old = bytes.load(offset, size)?;
+            if let Some(new) = new {
+                bytes.store(offset, size, new)?;
+            }
+            let access = match (new, coherence) {
+                (None, Coherence::Strong) => Access::AtomicRead,
+                (None, _) => Access::Read,
+                (Some(_), Coherence::Strong) => Access::AtomicWrite,
+                (Some(_), _) if bytes.load(offset, size)? == old => Access::SilentWrite,
+                (Some(_), _) => Access::Write,
+            };
+            races
+                .access(self.thread.index as usize, *start + offset, size, access)
+                .map(|()| old)
+        };
+        access().map_err(|fault| fault.at(format_args!("offset {offset} of `{}`", variable.name)))
+    }
+
+    /// Notes a non-coherent read or any write of global memory. No byte may see both.
+    fn mark_footprint(&mut self, address: u64, size: usize, access: Access) -> Result<(), Fault> {
+        let marks = self.grid.footprint.entry(address / 64).or_default();
+        marks[usize::from(access == Access::Write)] |= !0 >> (64 - size) << (address % 64);
+        if marks[0] & marks[1] != 0 {
+            return Err(Fault::new(
+                FaultKind::Race,
+                format!("{address:#x} is both written and read through the non-coherent cache"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn updated(op: AtomicOp, ty: Type, space: Space, old: Word, operand: Word) -> Word {
+    let sources = |index: usize| [old, operand][index];
+    let undefined = old.undefined | operand.undefined;
+    match op {
+        AtomicOp::Exchange | AtomicOp::CompareAndSwap => operand,
+        AtomicOp::Integer(op) => integer::apply(op, ty, sources),
+        AtomicOp::Increment => spoilt_by(
+            undefined,
+            if old.bits >= operand.bits {
+                0
+            } else {
+                old.bits + 1
+            },
+        ),
+        AtomicOp::Decrement => spoilt_by(
+            undefined,
+            if old.bits == 0 || old.bits > operand.bits {
+                operand.bits
+            } else {
+                old.bits - 1
+            },
+        ),
+        AtomicOp::FloatAdd => {
+            // Only `.f32` in global memory flushes subnormal numbers.
+            let flush = ty.format() == Some(Format::F32) && space == Space::Global;
+            let mode = FloatMode {
+                rounding: Rounding::NearestEven,
+                to_integer: false,
+                flush,
+                saturate: false,
+                keep_nan: false,
+            };
+            float::apply(FloatOp::Add, mode, ty, 2, sources, 0)
+        }
+    }
+}
