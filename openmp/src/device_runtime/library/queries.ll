@@ -1,0 +1,163 @@
+; The `omp_*` routines that ask about threads, teams and devices.
+
+; libomptarget fills this in when it loads the image: debug level, device count, device number, ...
+@__omp_rtl_device_environment = weak protected addrspace(1) externally_initialized global [12 x i32] zeroinitializer, align 8
+
+define i32 @omp_get_thread_num() {
+  %rank = call i32 @team.rank()
+  ret i32 %rank
+}
+
+define i32 @omp_get_num_threads() {
+  %size = call i32 @team.size()
+  ret i32 %size
+}
+
+define i32 @omp_get_team_num() {
+  %team = call i32 @ompir.gpu.block.id.x()
+  ret i32 %team
+}
+
+define i32 @omp_get_num_teams() {
+  %teams = call i32 @ompir.gpu.grid.dim.x()
+  ret i32 %teams
+}
+@__kmpc_get_hardware_num_blocks = alias i32 (), ptr @omp_get_num_teams
+
+define i32 @omp_get_level() {
+  %level = call i32 @context.level()
+  ret i32 %level
+}
+
+define i32 @omp_get_active_level() {
+  %team = call i32 @team.at(i32 1)
+  %size = call i32 @size.of(i32 %team)
+  %is.active = icmp ugt i32 %size, 1
+  %levels = zext i1 %is.active to i32
+  ret i32 %levels
+}
+@omp_in_parallel = alias i32 (), ptr @omp_get_active_level
+
+define i32 @omp_get_team_size(i32 %level) {
+  %team = call i32 @team.at(i32 %level)
+  %size = call i32 @size.of(i32 %team)
+  %current = call i32 @context.level()
+  %exists = icmp ule i32 %level, %current
+  %result = select i1 %exists, i32 %size, i32 -1
+  ret i32 %result
+}
+
+define i32 @omp_get_ancestor_thread_num(i32 %level) {
+  %team = call i32 @team.at(i32 %level)
+  %rank = call i32 @rank.in(i32 %team)
+  %current = call i32 @context.level()
+  %exists = icmp ule i32 %level, %current
+  %result = select i1 %exists, i32 %rank, i32 -1
+  ret i32 %result
+}
+
+define i32 @omp_get_thread_limit() {
+  %limit = call i32 @team.limit()
+  ret i32 %limit
+}
+@omp_get_teams_thread_limit = alias i32 (), ptr @omp_get_thread_limit
+
+; Inside a region both concern nested regions, which have one thread.
+
+define i32 @omp_get_max_threads() {
+entry:
+  %level = call i32 @context.level()
+  %is.sequential = icmp eq i32 %level, 0
+  br i1 %is.sequential, label %sequential, label %nested
+sequential:
+  %wanted = call i32 @threads.wanted(i32 1, i32 -1)
+  %granted = call i32 @threads.granted(i32 %wanted)
+  ret i32 %granted
+nested:
+  ret i32 1
+}
+
+define void @omp_set_num_threads(i32 %threads) {
+entry:
+  %level = call i32 @context.level()
+  %is.sequential = icmp eq i32 %level, 0
+  br i1 %is.sequential, label %sequential, label %done
+sequential:
+  call void @sequential.barrier()
+  %is.main = call i1 @is.main.thread()
+  br i1 %is.main, label %set, label %publish
+set:
+  %positive = call i32 @llvm.smax.i32(i32 %threads, i32 1)
+  store i32 %positive, ptr addrspace(3) @default.threads, align 4
+  br label %publish
+publish:
+  call void @sequential.barrier()
+  br label %done
+done:
+  ret void
+}
+
+define i32 @omp_get_device_num() {
+  %field = getelementptr inbounds i32, ptr addrspace(1) @__omp_rtl_device_environment, i32 2
+  %number = load i32, ptr addrspace(1) %field, align 4
+  ret i32 %number
+}
+
+; The host's number is the number of devices.
+define i32 @omp_get_num_devices() {
+  %field = getelementptr inbounds i32, ptr addrspace(1) @__omp_rtl_device_environment, i32 1
+  %count = load i32, ptr addrspace(1) %field, align 4
+  ret i32 %count
+}
+@omp_get_initial_device = alias i32 (), ptr @omp_get_num_devices
+
+define i32 @__kmpc_get_hardware_thread_id_in_block() {
+  %thread = call i32 @ompir.gpu.thread.id.x()
+  ret i32 %thread
+}
+
+define i32 @__kmpc_get_hardware_num_threads_in_block() {
+  %threads = call i32 @ompir.gpu.block.dim.x()
+  ret i32 %threads
+}
+@omp_get_num_procs = alias i32 (), ptr @__kmpc_get_hardware_num_threads_in_block
+
+define i32 @__kmpc_get_warp_size() {
+  %warp = call i32 @ompir.gpu.warp.size()
+  ret i32 %warp
+}
+
+; Settings that a GPU does not let a program change.
+
+define i32 @omp_is_initial_device() {
+  ret i32 0
+}
+@omp_get_dynamic = alias i32 (), ptr @omp_is_initial_device
+@omp_get_nested = alias i32 (), ptr @omp_is_initial_device
+@omp_get_cancellation = alias i32 (), ptr @omp_is_initial_device
+@omp_get_proc_bind = alias i32 (), ptr @omp_is_initial_device
+@omp_get_num_places = alias i32 (), ptr @omp_is_initial_device
+@omp_get_partition_num_places = alias i32 (), ptr @omp_is_initial_device
+@omp_get_max_task_priority = alias i32 (), ptr @omp_is_initial_device
+
+define i32 @omp_get_max_active_levels() {
+  ret i32 1
+}
+@omp_get_supported_active_levels = alias i32 (), ptr @omp_get_max_active_levels
+
+define i32 @omp_get_place_num() {
+  ret i32 -1
+}
+
+; `schedule(runtime)` is `static, 1`.
+define void @omp_get_schedule(ptr %kind, ptr %chunk) {
+  store i32 1, ptr %kind, align 4
+  store i32 1, ptr %chunk, align 4
+  ret void
+}
+
+define void @omp_set_dynamic(i32 %enabled) {
+  ret void
+}
+@omp_set_nested = alias void (i32), ptr @omp_set_dynamic
+@omp_set_max_active_levels = alias void (i32), ptr @omp_set_dynamic

@@ -1,0 +1,197 @@
+; Barriers, and the constructs that pick or order threads.
+;
+; The hardware's barrier spans the block. For a team that is only part of the block, the threads
+; outside it follow: they meet each of its barriers until it has finished. A barrier of such a team
+; is two of the hardware's, and the followers look at the flag between them.
+
+@part.finished = internal addrspace(3) global i32 undef, align 4
+
+; By one thread, ahead of the barrier that starts the region.
+define internal void @part.open(i32 %size) {
+  store i32 %size, ptr addrspace(3) @part.size, align 4
+  store i32 0, ptr addrspace(3) @part.finished, align 4
+  ret void
+}
+
+; Gives true at once to the team's members, and false to the others once it has finished. Where a
+; barrier counts warps, the members of a warp arrive for its idle lanes too.
+define internal i1 @part.join() {
+entry:
+  %thread = call i32 @ompir.gpu.thread.id.x()
+  %size = load i32, ptr addrspace(3) @part.size, align 4
+  %lockstep = call i1 @__ompir_lockstep()
+  %base = call i32 @warp.base()
+  %counted = select i1 %lockstep, i32 %base, i32 %thread
+  %must.follow = icmp uge i32 %counted, %size
+  br i1 %must.follow, label %follow, label %done
+follow:
+  call void @part.follow()
+  br label %done
+done:
+  %is.member = icmp ult i32 %thread, %size
+  ret i1 %is.member
+}
+
+define internal void @part.follow() {
+entry:
+  br label %meet
+meet:
+  call void @ompir.gpu.barrier()
+  %flag = load i32, ptr addrspace(3) @part.finished, align 4
+  %finished = icmp ne i32 %flag, 0
+  br i1 %finished, label %done, label %again
+again:
+  call void @ompir.gpu.barrier()
+  br label %meet
+done:
+  ret void
+}
+
+; By every member, ahead of the barrier that ends the region.
+define internal void @part.finish() {
+entry:
+  %thread = call i32 @ompir.gpu.thread.id.x()
+  %is.first = icmp eq i32 %thread, 0
+  br i1 %is.first, label %announce, label %meet
+announce:
+  store i32 1, ptr addrspace(3) @part.finished, align 4
+  br label %meet
+meet:
+  call void @ompir.gpu.barrier()
+  ret void
+}
+
+define internal void @team.barrier() {
+entry:
+  %team = call i32 @team.kind()
+  switch i32 %team, label %done [ i32 1, label %once
+                                  i32 2, label %twice ]
+twice:
+  call void @ompir.gpu.barrier()
+  br label %once
+once:
+  call void @ompir.gpu.barrier()
+  br label %done
+done:
+  ret void
+}
+
+define void @__kmpc_barrier(ptr %location, i32 %thread) {
+  call void @team.barrier()
+  ret void
+}
+
+define void @__kmpc_barrier_simple_spmd(ptr %location, i32 %thread) {
+  call void @ompir.gpu.barrier()
+  ret void
+}
+@__kmpc_barrier_simple_generic = alias void (ptr, i32), ptr @__kmpc_barrier_simple_spmd
+
+define void @__kmpc_flush(ptr %location) {
+  fence syncscope("agent") seq_cst
+  ret void
+}
+
+; Cancellation is never enabled on a GPU.
+
+define i32 @__kmpc_cancel(ptr %location, i32 %thread, i32 %construct) {
+  ret i32 0
+}
+@__kmpc_cancellationpoint = alias i32 (ptr, i32, i32), ptr @__kmpc_cancel
+
+define i32 @__kmpc_cancel_barrier(ptr %location, i32 %thread) {
+  call void @team.barrier()
+  ret i32 0
+}
+
+define i32 @__kmpc_masked(ptr %location, i32 %thread, i32 %filter) {
+  %rank = call i32 @team.rank()
+  %chosen = icmp eq i32 %rank, %filter
+  %result = zext i1 %chosen to i32
+  ret i32 %result
+}
+
+define i32 @__kmpc_master(ptr %location, i32 %thread) {
+  %result = call i32 @__kmpc_masked(ptr null, i32 0, i32 0)
+  ret i32 %result
+}
+@__kmpc_single = alias i32 (ptr, i32), ptr @__kmpc_master
+
+; The many calls that leave a GPU nothing to do. An ordered loop runs on one thread.
+define void @__kmpc_end_master(ptr %location, i32 %thread) {
+  ret void
+}
+@__kmpc_end_masked = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_end_single = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_ordered = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_end_ordered = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_for_static_fini = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_distribute_static_fini = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_dispatch_fini_4 = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_dispatch_fini_4u = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_dispatch_fini_8 = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_dispatch_fini_8u = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_dispatch_deinit = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_taskgroup = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_end_taskgroup = alias void (ptr, i32), ptr @__kmpc_end_master
+
+; Locks. A lane that spins keeps the rest of its warp from running where they share a program
+; counter, so `__kmpc_critical` must be called by one lane at a time. Clang sees to that; for other
+; front ends the linker turns the section into a loop around `__ompir_try_lock`.
+
+define i1 @__ompir_try_lock(ptr %lock) {
+  %old = atomicrmw xchg ptr %lock, i32 1 syncscope("agent") acquire, align 4
+  %taken = icmp eq i32 %old, 0
+  ret i1 %taken
+}
+
+define internal void @lock.take(ptr %lock) {
+entry:
+  br label %try
+try:
+  %taken = call i1 @__ompir_try_lock(ptr %lock)
+  br i1 %taken, label %done, label %try
+done:
+  ret void
+}
+
+define void @omp_unset_lock(ptr %lock) {
+  store atomic i32 0, ptr %lock syncscope("agent") release, align 4
+  ret void
+}
+@omp_init_lock = alias void (ptr), ptr @omp_unset_lock
+
+define void @omp_destroy_lock(ptr %lock) {
+  ret void
+}
+
+define i32 @omp_test_lock(ptr %lock) {
+  %taken = call i1 @__ompir_try_lock(ptr %lock)
+  %result = zext i1 %taken to i32
+  ret i32 %result
+}
+
+define void @__kmpc_critical(ptr %location, i32 %thread, ptr %lock) {
+  call void @lock.take(ptr %lock)
+  ret void
+}
+
+define void @__kmpc_critical_with_hint(ptr %location, i32 %thread, ptr %lock, i32 %hint) {
+  call void @lock.take(ptr %lock)
+  ret void
+}
+
+define void @__kmpc_end_critical(ptr %location, i32 %thread, ptr %lock) {
+  call void @omp_unset_lock(ptr %lock)
+  ret void
+}
+
+define i64 @__kmpc_warp_active_thread_mask() {
+  %mask = call i64 @ompir.gpu.active.mask()
+  ret i64 %mask
+}
+
+define void @__kmpc_syncwarp(i64 %mask) {
+  call void @ompir.gpu.warp.sync(i64 %mask)
+  ret void
+}
