@@ -1,0 +1,207 @@
+//! Passes, and the driver that gives each of them dumps, verification and timing.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use ompir_ir::{AttributeFlag, Body, Error, ErrorKind, Func, Module};
+
+use crate::{Remark, parallel};
+
+/// A transformation of a whole module. It may leave remarks.
+pub type ModulePass = fn(&mut Module, &mut Vec<Remark>) -> Result<(), Error>;
+
+/// An optimisation of the body of one function, which is out of the module meanwhile.
+pub type BodyPass = fn(&mut Body, &Module, Func);
+
+/// A named transformation.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    name: &'static str,
+    summary: &'static str,
+    action: Action,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Action {
+    Module(ModulePass),
+    Body(BodyPass),
+}
+
+impl Pass {
+    /// A pass over the whole module.
+    pub const fn on_module(name: &'static str, summary: &'static str, run: ModulePass) -> Self {
+        Self {
+            name,
+            summary,
+            action: Action::Module(run),
+        }
+    }
+
+    /// A pass over each body that is not marked `optnone`. It must not look at other bodies.
+    pub const fn on_bodies(name: &'static str, summary: &'static str, run: BodyPass) -> Self {
+        Self {
+            name,
+            summary,
+            action: Action::Body(run),
+        }
+    }
+
+    /// Its name on the command line.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it does, in one line.
+    pub const fn summary(&self) -> &'static str {
+        self.summary
+    }
+
+    fn as_body_pass(&self) -> Option<BodyPass> {
+        match self.action {
+            Action::Body(run) => Some(run),
+            Action::Module(_) => None,
+        }
+    }
+}
+
+/// What running passes has to say.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The passes' remarks, in order.
+    pub remarks: Vec<Remark>,
+    /// Each run of a pass and its time, summed over threads, if [`Runner::timed`] asked for it.
+    pub timings: Vec<(&'static str, Duration)>,
+}
+
+type Observer<'a> = Box<dyn FnMut(&Pass, &Module) + 'a>;
+
+/// Runs passes over a module that has passed [`Module::verify`].
+///
+/// ```
+/// use ompir_ir::{Arch, Module};
+/// use ompir_opt::{O2, Runner};
+///
+/// let mut module = Module::for_arch(Arch::SM_80);
+/// let mut runner = Runner::new().verify_each(true).timed(true);
+/// runner.run(&mut module, O2)?;
+/// assert_eq!(runner.into_report().timings.len(), O2.len());
+/// # Ok::<(), ompir_ir::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Runner<'a> {
+    verifies_each: bool,
+    is_timed: bool,
+    observer: Option<Observer<'a>>,
+    report: Report,
+}
+
+impl<'a> Runner<'a> {
+    /// A runner that only runs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to verify the module after each pass.
+    #[must_use]
+    pub fn verify_each(self, verifies_each: bool) -> Self {
+        Self {
+            verifies_each,
+            ..self
+        }
+    }
+
+    /// Whether to time each pass.
+    #[must_use]
+    pub fn timed(self, is_timed: bool) -> Self {
+        Self { is_timed, ..self }
+    }
+
+    /// Shows the module to `observer` after each pass, for instance to print it.
+    #[must_use]
+    pub fn after_each(self, observer: impl FnMut(&Pass, &Module) + 'a) -> Self {
+        Self {
+            observer: Some(Box::new(observer)),
+            ..self
+        }
+    }
+
+    /// Runs `passes` in order.
+    ///
+    /// # Errors
+    ///
+    /// If a pass fails or, with [`Runner::verify_each`], breaks a rule of the IR.
+    pub fn run(&mut self, module: &mut Module, passes: &[Pass]) -> Result<(), Error> {
+        // Unless someone looks in between, a body goes through a series of passes while it is in cache.
+        let is_watched = self.verifies_each || self.observer.is_some();
+        let fuses = |first: &Pass, second: &Pass| {
+            !is_watched && first.as_body_pass().and(second.as_body_pass()).is_some()
+        };
+        for series in passes.chunk_by(fuses) {
+            let first = &series[0];
+            let times = match first.action {
+                Action::Module(run) => {
+                    let start = self.is_timed.then(Instant::now);
+                    run(module, &mut self.report.remarks)?;
+                    start.iter().map(Instant::elapsed).collect()
+                }
+                Action::Body(_) => self.run_on_bodies(module, series),
+            };
+            self.report
+                .timings
+                .extend(series.iter().map(Pass::name).zip(times));
+            if let Some(observer) = &mut self.observer {
+                observer(first, module);
+            }
+            if self.verifies_each {
+                let blame = |error| {
+                    Error::new(
+                        ErrorKind::Internal,
+                        format!("the pass `{}` broke the module: {error}", first.name),
+                    )
+                };
+                module.verify().map_err(blame)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_on_bodies(&self, module: &mut Module, series: &[Pass]) -> Vec<Duration> {
+        let funcs: Vec<Func> = module
+            .bodies()
+            .map(|(func, _)| func)
+            .filter(|&func| is_optimisable(module, func))
+            .collect();
+        let is_timed = self.is_timed;
+        let times = parallel::edit_bodies(module, &funcs, |body, module, func| {
+            let mut times = Vec::new();
+            for run in series.iter().filter_map(Pass::as_body_pass) {
+                let start = is_timed.then(Instant::now);
+                run(body, module, func);
+                times.extend(start.map(|start| start.elapsed()));
+            }
+            times
+        });
+        let timed_passes = if is_timed { series.len() } else { 0 };
+        (0..timed_passes)
+            .map(|pass| times.iter().map(|times| times[pass]).sum())
+            .collect()
+    }
+
+    /// What all the runs had to say.
+    pub fn into_report(self) -> Report {
+        self.report
+    }
+}
+
+impl fmt::Debug for Runner<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner")
+            .field("report", &self.report)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn is_optimisable(module: &Module, func: Func) -> bool {
+    !module.function_has(func, AttributeFlag::OptNone)
+}
