@@ -3,8 +3,10 @@
 //! A [`Module`] owns functions and variables, and interns types and constants. A function's
 //! [`Body`] holds instructions ([`Op`]) in blocks. Everything is named by a 32-bit handle.
 
+mod analysis;
 mod attribute;
 mod body;
+mod builder;
 mod constant;
 mod data_layout;
 mod effects;
@@ -18,6 +20,7 @@ pub mod limits;
 mod metadata;
 mod module;
 mod name;
+mod namer;
 mod op;
 mod runtime;
 mod source_loc;
@@ -28,8 +31,12 @@ mod types;
 mod value;
 mod verify;
 
+pub use analysis::{Cfg, Dominators, Loop, Loops};
 pub use attribute::*;
 pub use body::{Body, InstDetails, Use};
+pub use builder::{
+    Builder, Cursor, Editor, FunctionBuilder, ModuleBuilder, Operand, Position, Variable,
+};
 pub use constant::*;
 pub use data_layout::Align;
 pub use effects::Effects;
@@ -38,6 +45,7 @@ pub use intrinsic::*;
 pub use metadata::*;
 pub use module::{Header, Module, VerifiedModule};
 pub use name::Name;
+pub use namer::{Dialect, Namer};
 pub use op::*;
 pub use runtime::*;
 pub use source_loc::{SourceLoc, SourcePosition};

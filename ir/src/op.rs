@@ -273,6 +273,30 @@ keyword_enum! {
     }
 }
 
+impl CastOp {
+    /// The conversion that a cast in C makes between two scalar types.
+    pub fn between(from: Type, to: Type, signedness: Signedness) -> Self {
+        let pick = |signed, unsigned| {
+            if signedness == Signedness::Signed {
+                signed
+            } else {
+                unsigned
+            }
+        };
+        match (from.as_int(), to.as_int(), from.as_float(), to.as_float()) {
+            (Some(from), Some(to), ..) if to < from => Self::Trunc,
+            (Some(_), Some(_), ..) => pick(Self::SExt, Self::ZExt),
+            (Some(_), _, _, Some(_)) => pick(Self::SiToFp, Self::UiToFp),
+            (_, Some(_), Some(_), _) => pick(Self::FpToSi, Self::FpToUi),
+            (.., Some(from), Some(to)) if to.bits() < from.bits() => Self::FpTrunc,
+            (.., Some(_), Some(_)) => Self::FpExt,
+            (Some(_), ..) => Self::IntToPtr,
+            (_, Some(_), ..) => Self::PtrToInt,
+            _ => Self::AddrSpaceCast,
+        }
+    }
+}
+
 /// How an integer's top bit is read.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Signedness {

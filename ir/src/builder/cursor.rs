@@ -1,0 +1,329 @@
+//! Where a builder puts instructions, and the steps that its methods are made of.
+
+use smallvec::SmallVec;
+
+use super::Operand;
+use crate::{
+    Align, Attribute, AttributeFlag, AttributePlace, Block, Body, CallSite, Error, ErrorKind,
+    Flags, Func, Inst, Intrinsic, Module, Op, Origin, SourceLoc, Type, Value,
+};
+
+/// Where the next instruction goes, and what it inherits.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Position {
+    /// The block.
+    pub block: Block,
+    /// The instruction of that block to go before; `None` for its end.
+    pub before: Option<Inst>,
+    /// The block that receives stack slots; `None` for the entry block.
+    pub slot_block: Option<Block>,
+    /// The place in the program's source.
+    pub loc: Option<SourceLoc>,
+    /// The origin; `None` for the place in Rust that calls the builder.
+    pub origin: Option<Origin>,
+    /// The type that the function returns, for a literal given to `ret`.
+    pub result_type: Option<Type>,
+    pub(super) fast_math: Flags,
+    pub(super) loop_exits: Option<LoopExits>,
+    last_slot: Option<Inst>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LoopExits {
+    pub(super) on_break: Block,
+    pub(super) on_continue: Block,
+}
+
+impl Position {
+    /// The end of `block`.
+    pub fn at_end(block: Block) -> Self {
+        Self {
+            block,
+            before: None,
+            slot_block: None,
+            loc: None,
+            origin: None,
+            result_type: None,
+            fast_math: Flags::empty(),
+            loop_exits: None,
+            last_slot: None,
+        }
+    }
+}
+
+/// A body and a position in it: what an implementation of [`Builder`](crate::Builder) lends.
+#[derive(Debug)]
+pub struct Cursor<'a> {
+    /// The module that the body belongs to.
+    pub module: &'a Module,
+    /// The body.
+    pub body: &'a mut Body,
+    /// The position.
+    pub position: &'a mut Position,
+}
+
+impl Cursor<'_> {
+    #[track_caller]
+    fn origin(&self) -> Origin {
+        self.position.origin.unwrap_or(Origin::caller())
+    }
+
+    /// Records a misuse by the caller, and gives a value to go on with.
+    #[track_caller]
+    pub fn misuse(&self, message: impl Into<String>) -> Value {
+        self.module
+            .record_error(Error::new(ErrorKind::Invalid, message).at(self.origin()));
+        self.module.const_poison(Type::I32).into()
+    }
+
+    /// `operand` as a value. A literal gets the `wanted` type, if there is one.
+    #[track_caller]
+    pub fn resolve(&mut self, operand: Operand, wanted: Option<Type>) -> Value {
+        match operand.to_value(self.module, wanted) {
+            Ok(value) => value,
+            Err(message) => self.misuse(message),
+        }
+    }
+
+    /// `operand` as a value of the type `wanted` by `what`. Any other type is a misuse.
+    #[track_caller]
+    pub fn resolve_exactly(&mut self, operand: Operand, wanted: Type, what: &str) -> Value {
+        let value = self.resolve(operand, Some(wanted));
+        let found = self.body.value_type(self.module, value);
+        if found != wanted {
+            let (found, wanted) = (
+                self.module.display_type(found),
+                self.module.display_type(wanted),
+            );
+            self.misuse(format!(
+                "{what} has type {wanted}, but the value has type {found}"
+            ));
+        }
+        value
+    }
+
+    /// Two operands that should have one type, with that type.
+    #[track_caller]
+    pub fn resolve_pair(&mut self, left: Operand, right: Operand) -> (Type, [Value; 2]) {
+        let module = self.module;
+        let type_of = |body: &Body, value| body.value_type(module, value);
+        let known = left
+            .as_value()
+            .or(right.as_value())
+            .map(|value| type_of(self.body, value));
+        // Of two literals, as in `0` and `1_i64`, the wider one decides.
+        let own = |operand: Operand| {
+            operand
+                .to_value(module, None)
+                .ok()
+                .map(|value| type_of(self.body, value))
+        };
+        let wanted = known.or_else(|| {
+            own(left)
+                .into_iter()
+                .chain(own(right))
+                .max_by_key(|&ty| (ty.is_float(), module.bits_of(ty)))
+        });
+        let values = [self.resolve(left, wanted), self.resolve(right, wanted)];
+        (type_of(self.body, values[0]), values)
+    }
+
+    pub(super) fn is_terminated(&self) -> bool {
+        self.position.before.is_none() && self.body.terminator(self.position.block).is_some()
+    }
+
+    #[track_caller]
+    fn create(&mut self, op: Op, ty: Type, operands: &[Value], blocks: &[Block]) -> Inst {
+        let (inst, origin) = (
+            self.body.create_inst(op, ty, operands, blocks),
+            self.origin(),
+        );
+        let details = self.body.details_mut(inst);
+        (details.origin, details.loc) = (origin, self.position.loc);
+        inst
+    }
+
+    #[track_caller]
+    pub(super) fn insert(
+        &mut self,
+        op: Op,
+        ty: Type,
+        operands: &[Value],
+        blocks: &[Block],
+    ) -> Inst {
+        let inst = self.create(op, ty, operands, blocks);
+        if !self.position.fast_math.is_empty() {
+            let is_arithmetic = matches!(op, Op::Binary(_) | Op::FNeg | Op::Intrinsic(..))
+                && self.module.scalar_type(ty).is_float();
+            if is_arithmetic || matches!(op, Op::FCmp(_)) {
+                self.body.set_flags(inst, self.position.fast_math);
+            }
+        }
+        self.reopen();
+        match self.position.before {
+            Some(before) => self.body.insert_before(inst, before),
+            None => self.body.append_inst(inst, self.position.block),
+        }
+        inst
+    }
+
+    /// After a terminator, starts a block that nothing reaches.
+    fn reopen(&mut self) {
+        if self.is_terminated() {
+            let block = self.body.create_block(Some(self.module.name("unreached")));
+            self.switch_to(block);
+        }
+    }
+
+    pub(super) fn switch_to(&mut self, block: Block) {
+        if !self.body.has_block(block) {
+            self.body.insert_block_after(block, self.position.block);
+        }
+        (self.position.block, self.position.before) = (block, None);
+    }
+
+    /// Prepares for a terminator here, and gives the block where [`Cursor::join`] will go on.
+    /// What stood after the position moves to that block.
+    pub fn fork(&mut self, name: &str) -> Block {
+        self.reopen();
+        let name = Some(self.module.name(name));
+        match self.position.before.take() {
+            Some(rest) => self.body.split_block_before(rest, name),
+            None => self.body.create_block(name),
+        }
+    }
+
+    /// Branches to `block`, unless the current one has ended, and goes on at its start.
+    #[track_caller]
+    pub fn join(&mut self, block: Block) {
+        if !self.is_terminated() {
+            self.insert(Op::Br, Type::VOID, &[], &[block]);
+        }
+        self.switch_to(block);
+        self.position.before = self.body.first_inst(block);
+    }
+
+    #[track_caller]
+    pub(super) fn leave_iteration(&mut self, method: &str, destination: fn(LoopExits) -> Block) {
+        if let Some(exits) = self.position.loop_exits {
+            self.insert(Op::Br, Type::VOID, &[], &[destination(exits)]);
+        } else {
+            self.misuse(format!("`{method}` is outside any loop"));
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn stack_slot(&mut self, ty: Type) -> Inst {
+        let slot = self.create(
+            Op::Alloca(ty, self.module.align_of(ty)),
+            Type::PTR,
+            &[],
+            &[],
+        );
+        self.body.details_mut(slot).loc = None;
+        let block = self
+            .position
+            .slot_block
+            .unwrap_or_else(|| self.body.entry());
+        // In the middle of a block, only its very start is sure to come before the position.
+        let previous = self
+            .position
+            .last_slot
+            .replace(slot)
+            .filter(|_| self.position.before.is_none());
+        match (
+            previous.filter(|&previous| self.body.block_of(previous) == Some(block)),
+            self.body.first_non_phi(block),
+        ) {
+            (Some(previous), _) => self.body.insert_after(slot, previous),
+            (None, Some(first)) => self.body.insert_before(slot, first),
+            (None, None) => self.body.append_inst(slot, block),
+        }
+        slot
+    }
+
+    #[track_caller]
+    pub(super) fn compare(&mut self, op: Op, left: Operand, right: Operand) -> Value {
+        let (ty, operands) = self.resolve_pair(left, right);
+        self.insert(
+            op,
+            self.module.with_scalar_type(ty, Type::I1),
+            &operands,
+            &[],
+        )
+        .into()
+    }
+
+    /// A call must repeat the callee's convention, and the attributes that decide how values
+    /// are passed.
+    pub(super) fn call_site(&self, callee: Func) -> CallSite {
+        let function = &self.module[callee];
+        let attributes = self
+            .module
+            .retain_attributes(function.attributes, |_, attribute| {
+                use AttributeFlag::{InReg, SignExt, ZeroExt};
+                matches!(
+                    attribute,
+                    Attribute::Typed(..)
+                        | Attribute::Align(_)
+                        | Attribute::Flag(InReg | SignExt | ZeroExt)
+                )
+            });
+        CallSite {
+            attributes,
+            conv: function.conv,
+            ..CallSite::default()
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn call(
+        &mut self,
+        op: Op,
+        callee: Value,
+        arguments: &[Value],
+        blocks: &[Block],
+    ) -> Value {
+        let signature = match op {
+            Op::Call(ty, _) | Op::Invoke(ty, _) => self.module.as_signature(ty),
+            _ => None,
+        };
+        let Some(signature) = signature else {
+            return self.misuse("a call needs a function type");
+        };
+        let operands: SmallVec<[Value; 8]> = std::iter::once(callee)
+            .chain(arguments.iter().copied())
+            .collect();
+        self.insert(op, signature.result, &operands, blocks).into()
+    }
+
+    #[track_caller]
+    pub(super) fn memory_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        operands: [Value; 4],
+        align: Align,
+    ) {
+        let pointers = (0..2).filter(|&index| {
+            self.body
+                .value_type(self.module, operands[index as usize])
+                .is_ptr()
+        });
+        let attributes = self.module.attribute_list(
+            pointers.map(|index| (AttributePlace::Param(index), Attribute::Align(align))),
+        );
+        self.insert(
+            Op::Intrinsic(
+                intrinsic,
+                CallSite {
+                    attributes,
+                    ..CallSite::default()
+                },
+            ),
+            Type::VOID,
+            &operands,
+            &[],
+        );
+    }
+}

@@ -1,0 +1,140 @@
+//! The builder that front ends use to define a function.
+
+use super::{Builder, Cursor, Position};
+use crate::{Body, Cfg, Error, ErrorKind, Func, Module, Op, Origin, Signature, Type, Value};
+
+/// A [`Builder`] that can also add to the module.
+pub trait ModuleBuilder: Builder {
+    /// The module, to declare or define something in it.
+    fn module_mut(&mut self) -> &mut Module;
+
+    /// The address of a C string.
+    #[track_caller]
+    fn c_string(&mut self, text: impl AsRef<[u8]>) -> Value {
+        self.module_mut().add_c_string(text).into()
+    }
+
+    /// Calls the external function `name`, declaring it if need be.
+    #[track_caller]
+    fn call_external(&mut self, name: &str, signature: Signature, arguments: &[Value]) -> Value {
+        let callee = self.module_mut().declare_function(name, signature);
+        self.call(callee, arguments)
+    }
+
+    /// Calls C's `printf`. As in C, a float narrower than `double` is widened; an integer
+    /// narrower than `int` is widened as unsigned.
+    #[track_caller]
+    fn printf(&mut self, format: &str, arguments: &[Value]) -> Value {
+        let mut promoted = vec![self.c_string(format)];
+        for &argument in arguments {
+            let ty = match self.type_of(argument) {
+                Type::F16 | Type::BF16 | Type::F32 => Type::F64,
+                ty if ty.as_int().is_some_and(|bits| bits < 32) => Type::I32,
+                ty => ty,
+            };
+            promoted.push(self.convert(argument, ty, crate::Signedness::Unsigned));
+        }
+        self.call_external(
+            "printf",
+            Signature::new(Type::I32, [Type::PTR]).variadic(),
+            &promoted,
+        )
+    }
+}
+
+/// Builds the body of one function. [`Module::define`] lends one.
+#[derive(Debug)]
+pub struct FunctionBuilder<'m> {
+    module: &'m mut Module,
+    func: Func,
+    body: Body,
+    position: Position,
+}
+
+impl<'m> FunctionBuilder<'m> {
+    /// Starts the body of `func`, for code that cannot use [`Module::define`]. The function has
+    /// an empty body until [`FunctionBuilder::finish`].
+    #[track_caller]
+    pub fn new(module: &'m mut Module, func: Func) -> Self {
+        if module[func].body.replace(Body::default()).is_some() {
+            let message = format!("@{} is defined twice", module.symbol_name(func));
+            module.record_error(Error::new(ErrorKind::Invalid, message).at(Origin::caller()));
+        }
+        let signature = module.signature(func);
+        let mut body = Body::new(&signature.params);
+        let mut position = Position::at_end(body.append_new_block(Some(module.name("entry"))));
+        position.result_type = Some(signature.result);
+        Self {
+            module,
+            func,
+            body,
+            position,
+        }
+    }
+
+    /// The function being built.
+    pub fn func(&self) -> Func {
+        self.func
+    }
+
+    /// Gives the body to the function. Blocks that nothing reaches need no terminator.
+    pub fn finish(mut self) {
+        let open: Vec<_> = self
+            .body
+            .blocks()
+            .filter(|&block| self.body.terminator(block).is_none())
+            .collect();
+        let has_valid_edges = self
+            .body
+            .blocks()
+            .flat_map(|block| self.body.successors(block))
+            .all(|&to| self.body.has_block(to));
+        if !open.is_empty() && has_valid_edges {
+            let cfg = Cfg::new(&self.body);
+            for block in open.into_iter().filter(|&block| !cfg.is_reachable(block)) {
+                let end = self.body.create_inst(Op::Unreachable, Type::VOID, &[], &[]);
+                self.body.append_inst(end, block);
+            }
+        }
+        self.module[self.func].body = Some(self.body);
+    }
+}
+
+impl Module {
+    /// Builds the body of `func`, and gives back what `build` does.
+    #[track_caller]
+    pub fn define<R>(
+        &mut self,
+        func: Func,
+        build: impl FnOnce(&mut FunctionBuilder<'_>) -> R,
+    ) -> R {
+        let mut builder = FunctionBuilder::new(self, func);
+        let result = build(&mut builder);
+        builder.finish();
+        result
+    }
+}
+
+impl Builder for FunctionBuilder<'_> {
+    fn module(&self) -> &Module {
+        self.module
+    }
+
+    fn body(&self) -> &Body {
+        &self.body
+    }
+
+    fn cursor(&mut self) -> Cursor<'_> {
+        Cursor {
+            module: self.module,
+            body: &mut self.body,
+            position: &mut self.position,
+        }
+    }
+}
+
+impl ModuleBuilder for FunctionBuilder<'_> {
+    fn module_mut(&mut self) -> &mut Module {
+        self.module
+    }
+}
