@@ -19,6 +19,8 @@ pub enum FaultKind {
     Undefined,
     /// The result of a load was used before the wait that covers it.
     MissingWait,
+    /// Two instructions are closer together than the chip allows.
+    Hazard,
     /// A register or stack byte beyond what the kernel declared.
     BeyondDeclared,
     /// No thread can make progress.

@@ -1,0 +1,222 @@
+//! Scalar arithmetic, scalar loads and program control.
+
+use super::{Decoded, Decoder, UNKNOWN};
+use crate::alu::{self, Type};
+use crate::instruction::{Condition, Control, Field, ModeField, Op, Origin, Scalar, ScalarLoad};
+use crate::register::{EXEC, M0, Registers, VCC};
+use crate::syntax::Statement;
+
+const HW_REG_MODE: u16 = 1;
+
+impl Decoder {
+    pub(super) fn scalar(&mut self, name: &str, statement: &mut Statement) -> Decoded<Op> {
+        if name.starts_with("load_") {
+            return self.scalar_load(statement).map(Op::ScalarLoad);
+        }
+        if let Some(control) = self.control(name, statement)? {
+            // What the listing prints by name has been read from the encoding.
+            statement.modifiers.clear();
+            return Ok(Op::Control(control));
+        }
+        let scalar = if let Some(test) = name.strip_prefix("cmp_") {
+            let [a, b] = statement.operands()?;
+            let format = if test.ends_with("64") {
+                Type::Int64
+            } else {
+                Type::Int32
+            };
+            comparison(test, self.origin(a, format)?, self.origin(b, format)?)?
+        } else if let Some(test) = name.strip_prefix("cmpk_") {
+            let [a, _] = statement.operands()?;
+            let constant = Field {
+                signed: test.ends_with("i32"),
+                ..Field::new(0, 16)
+            };
+            let b = Origin::Constant(constant.extract(self.immediate.into()));
+            comparison(test, self.origin(a, Type::Int32)?, b)?
+        } else if let Some((stem, width)) = name.split_once("_saveexec") {
+            self.save_exec(stem, width, statement)?
+        } else {
+            self.arithmetic(name, statement)?
+        };
+        Ok(Op::Scalar(scalar))
+    }
+
+    fn arithmetic(&mut self, name: &str, statement: &Statement) -> Decoded<Scalar> {
+        let operation = alu::scalar::lookup(name).ok_or(UNKNOWN)?;
+        let (result, inputs) = statement
+            .operands
+            .split_at_checked(operation.result.is_some().into())
+            .ok_or("it has no destination")?;
+        let operands = inputs.iter().chain(result).zip(operation.sources);
+        let sources = operands.map(|(&operand, &format)| self.origin(operand, format));
+        let sources = sources.collect::<Decoded<_>>()?;
+        let result = result
+            .first()
+            .map(|&operand| self.write(operand))
+            .transpose()?;
+        Ok(Scalar {
+            operation,
+            sources,
+            result,
+            saved_exec: None,
+        })
+    }
+
+    fn save_exec(&mut self, stem: &str, width: &str, statement: &Statement) -> Decoded<Scalar> {
+        let operation = alu::scalar::lookup(&format!("{stem}{width}")).ok_or(UNKNOWN)?;
+        let format = operation.sources[0];
+        let [result, source] = statement.operands()?;
+        let exec = Registers::new(EXEC, format.dwords());
+        let sources = vec![
+            self.origin(source, format)?,
+            Origin::Registers(self.reading(exec)),
+        ];
+        Ok(Scalar {
+            operation,
+            sources,
+            result: Some(self.writing(exec)),
+            saved_exec: Some(self.write(result)?),
+        })
+    }
+
+    fn scalar_load(&mut self, statement: &mut Statement) -> Decoded<ScalarLoad> {
+        let [result, base, offset] = statement.operands()?;
+        let immediate = statement.take_integer("offset")?.unwrap_or(0);
+        let (offset, immediate) = match offset.integer() {
+            Ok(value) => (Origin::Constant(0), value + immediate),
+            Err(_) => (self.origin(offset, Type::Int32)?, immediate),
+        };
+        let coherent = statement.take_flag("glc") | statement.take_flag("dlc");
+        Ok(ScalarLoad {
+            result: self.write(result)?,
+            base: self.read(base)?,
+            offset,
+            immediate,
+            coherent,
+        })
+    }
+
+    fn control(&mut self, name: &str, statement: &mut Statement) -> Decoded<Option<Control>> {
+        let target = self
+            .next
+            .wrapping_add_signed(4 * i64::from(self.immediate.cast_signed()));
+        let branch = |condition| Control::Branch { condition, target };
+        let immediate = u32::from(self.immediate);
+        let first = statement
+            .operands
+            .first()
+            .copied()
+            .ok_or("it has no operand");
+        Ok(Some(match name {
+            "nop" => Control::Nop((immediate & 0xf) + 1),
+            "delay_alu"
+            | "clause"
+            | "setprio"
+            | "set_inst_prefetch_distance"
+            | "icache_inv"
+            | "waitcnt_expcnt"
+            | "waitcnt_vscnt" => Control::Nop(1),
+            "sendmsg" if statement.take("sendmsg") == Some("MSG_DEALLOC_VGPRS") => Control::Nop(1),
+            "waitcnt_depctr" | "wait_alu" => Control::Dependencies {
+                vector_results: immediate >> 12 == 0,
+            },
+            "waitcnt" => Control::Wait {
+                vm: statement.take_integer("vmcnt")?.map(|count| count as u32),
+                lgkm: statement.take_integer("lgkmcnt")?.map(|count| count as u32),
+            },
+            "waitcnt_vmcnt" => Control::Wait {
+                vm: Some(immediate),
+                lgkm: None,
+            },
+            "waitcnt_lgkmcnt" => Control::Wait {
+                vm: None,
+                lgkm: Some(immediate),
+            },
+            "branch" => branch(Condition::Always),
+            "cbranch_scc0" => branch(Condition::Scc(false)),
+            "cbranch_scc1" => branch(Condition::Scc(true)),
+            "cbranch_vccz" => branch(Condition::Any(self.reading(self.mask(VCC)), false)),
+            "cbranch_vccnz" => branch(Condition::Any(self.reading(self.mask(VCC)), true)),
+            "cbranch_execz" => branch(Condition::Any(self.mask(EXEC), false)),
+            "cbranch_execnz" => branch(Condition::Any(self.mask(EXEC), true)),
+            "getpc_b64" => Control::Link {
+                result: Some(self.write(first?)?),
+                target: None,
+            },
+            "setpc_b64" => Control::Link {
+                result: None,
+                target: Some(self.read(first?)?),
+            },
+            "swappc_b64" => {
+                let [result, target] = statement.operands()?;
+                Control::Link {
+                    result: Some(self.write(result)?),
+                    target: Some(self.read(target)?),
+                }
+            }
+            "call_b64" => Control::Call {
+                result: self.write(first?)?,
+                target,
+            },
+            "barrier" => Control::Barrier,
+            "dcache_inv" | "dcache_inv_vol" => Control::InvalidateScalarCache,
+            "memtime" | "memrealtime" => Control::Clock(self.write(first?)?),
+            "sendmsg_rtn_b64" if statement.take("sendmsg") == Some("MSG_RTN_GET_REALTIME") => {
+                Control::Clock(self.write(first?)?)
+            }
+            "getreg_b32" => Control::GetMode(self.write(first?)?, self.mode_field()?),
+            "setreg_b32" | "setreg_imm32_b32" => {
+                Control::SetMode(self.mode_field()?, self.origin(first?, Type::Int32)?)
+            }
+            "round_mode" | "denorm_mode" => {
+                let field = Field::new(if name == "round_mode" { 0 } else { 4 }, 4);
+                Control::SetMode(ModeField(field), Origin::Constant(immediate.into()))
+            }
+            "set_gpr_idx_on" => {
+                self.writing(Registers::new(M0, 1));
+                Control::Indexing(Some((
+                    self.origin(first?, Type::Int32)?,
+                    (immediate >> 8) as u8,
+                )))
+            }
+            "set_gpr_idx_off" => Control::Indexing(None),
+            "movrels_b32" | "movrels_b64" | "movreld_b32" | "movreld_b64" => {
+                let [result, source] = statement.operands()?;
+                self.reading(Registers::new(M0, 1));
+                let (result, source) = (self.write(result)?, self.read(source)?);
+                Control::MoveRelative {
+                    result,
+                    source,
+                    relative_result: name.starts_with("movreld"),
+                }
+            }
+            "sleep" => Control::Sleep,
+            "trap" => Control::Trap,
+            "endpgm" => Control::End,
+            _ => return Ok(None),
+        }))
+    }
+
+    fn mode_field(&self) -> Decoded<ModeField> {
+        if self.immediate & 0x3f != HW_REG_MODE {
+            return Err("MODE is the only hardware register that is simulated".into());
+        }
+        let immediate = u32::from(self.immediate);
+        Ok(ModeField(Field::new(
+            immediate >> 6 & 31,
+            (immediate >> 11) + 1,
+        )))
+    }
+}
+
+fn comparison(test: &str, a: Origin, b: Origin) -> Decoded<Scalar> {
+    let (operation, outcomes) = alu::compare::lookup(test).ok_or(UNKNOWN)?;
+    let sources = vec![a, b, Origin::Constant(outcomes.ok_or(UNKNOWN)?.into())];
+    Ok(Scalar {
+        operation,
+        sources,
+        result: None,
+        saved_exec: None,
+    })
+}

@@ -1,0 +1,214 @@
+//! What a kernel asks of the hardware (its descriptor) and of the runtime (its metadata).
+
+use rmpv::Value;
+
+use crate::chip::{Chip, Family};
+use crate::instruction::Field;
+use crate::register::SGPR_LIMIT;
+use crate::wave::Allocation;
+
+/// A value that the hardware puts in the next free SGPRs when a wave starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Preset {
+    ScratchResource,
+    DispatchPacket,
+    Queue,
+    Arguments,
+    DispatchId,
+    ScratchBase,
+    StackBytes,
+    /// A user SGPR that is counted and holds nothing.
+    Padding,
+    BlockId(usize),
+    ScratchWaveOffset,
+}
+
+impl Preset {
+    pub(crate) fn dwords(self) -> u16 {
+        match self {
+            Self::ScratchResource => 4,
+            Self::StackBytes | Self::Padding | Self::BlockId(_) | Self::ScratchWaveOffset => 1,
+            _ => 2,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Descriptor {
+    pub lds_bytes: u32,
+    pub argument_bytes: u32,
+    /// Zero if the stack is not enabled, and `None` if the runtime chooses.
+    pub stack_bytes: Option<u32>,
+    /// From the descriptor's own address.
+    pub entry_offset: i64,
+    pub allocation: Allocation,
+    pub mode: u64,
+    pub presets: Vec<Preset>,
+    /// How many of the thread id's dimensions are packed into `v0`.
+    pub thread_id_dimensions: usize,
+}
+
+impl Descriptor {
+    pub(crate) fn parse(chip: Chip, bytes: &[u8; 64]) -> Result<Self, String> {
+        let (words, _) = bytes.as_chunks::<4>();
+        let word = |offset: usize| u32::from_le_bytes(words[offset / 4]);
+        let field =
+            |offset, shift, width| Field::new(shift, width).extract(word(offset).into()) as u16;
+        let flag = |offset, bit| field(offset, bit, 1) != 0;
+        let (rsrc3, rsrc1, rsrc2, properties) = (44, 48, 52, 56);
+
+        if flag(properties, 10) != chip.is_rdna() {
+            return Err(format!(
+                "only waves of {} lanes are simulated",
+                chip.lanes()
+            ));
+        }
+        if field(properties, 16, 16) != 0 || flag(rsrc2, 10) {
+            return Err(
+                "preloaded arguments and the block information SGPR are not simulated".into(),
+            );
+        }
+
+        let user = [
+            Preset::ScratchResource,
+            Preset::DispatchPacket,
+            Preset::Queue,
+            Preset::Arguments,
+            Preset::DispatchId,
+            Preset::ScratchBase,
+            Preset::StackBytes,
+        ];
+        let enabled = (0..).zip(user).filter(|&(bit, _)| flag(properties, bit));
+        let mut presets: Vec<_> = enabled.map(|(_, preset)| preset).collect();
+        let count = |presets: &[Preset]| presets.iter().map(|preset| preset.dwords()).sum::<u16>();
+        let padding = field(rsrc2, 1, 5).checked_sub(count(&presets));
+        let padding = padding.ok_or("it enables more user SGPRs than it counts")?;
+        presets.extend((0..padding).map(|_| Preset::Padding));
+        presets.extend(
+            (0..3)
+                .filter(|&axis| flag(rsrc2, 7 + axis as u32))
+                .map(Preset::BlockId),
+        );
+        let has_stack = flag(rsrc2, 0);
+        if has_stack && !chip.sets_up_scratch() {
+            presets.push(Preset::ScratchWaveOffset);
+        }
+        // The fault is in the setting up of block ids.
+        if presets
+            .iter()
+            .any(|preset| matches!(preset, Preset::BlockId(_)))
+            && count(&presets) < chip.least_initial_sgprs
+        {
+            return Err(format!(
+                "this chip needs {} SGPRs to be set up",
+                chip.least_initial_sgprs
+            ));
+        }
+
+        let vectors = (field(rsrc1, 0, 6) + 1) * 8;
+        let (sgprs, vgprs) = match chip.family {
+            Family::Rdna3 => (SGPR_LIMIT, vectors),
+            // VCC, the XNACK mask and `flat_scratch` lie at the top of the allocation.
+            _ => {
+                let uses_flat_scratch = chip.sets_up_scratch() || flag(properties, 5);
+                let special = if uses_flat_scratch {
+                    6
+                } else if chip.xnack {
+                    4
+                } else {
+                    0
+                };
+                (
+                    (field(rsrc1, 6, 4) + 1) * 8 - special,
+                    (field(rsrc3, 0, 6) + 1) * 4,
+                )
+            }
+        };
+        let agprs = vectors
+            .checked_sub(vgprs)
+            .ok_or("its AGPRs start past its last register")?;
+
+        Ok(Self {
+            lds_bytes: word(0),
+            argument_bytes: word(8),
+            stack_bytes: if has_stack {
+                (!flag(properties, 11)).then(|| word(4))
+            } else {
+                Some(0)
+            },
+            entry_offset: (u64::from(word(20)) << 32 | u64::from(word(16))).cast_signed(),
+            allocation: Allocation {
+                sgprs,
+                vgprs,
+                agprs,
+            },
+            mode: (field(rsrc1, 12, 8) | field(rsrc1, 21, 1) << 8 | field(rsrc1, 23, 1) << 9)
+                .into(),
+            presets,
+            thread_id_dimensions: usize::from(field(rsrc2, 11, 2)) + 1,
+        })
+    }
+}
+
+/// The hidden arguments that a runtime fills, and where they lie after the explicit ones.
+pub(crate) const HIDDEN_ARGUMENTS: [(&str, usize); 8] = [
+    ("hidden_block_count_x", 0),
+    ("hidden_block_count_y", 4),
+    ("hidden_block_count_z", 8),
+    ("hidden_group_size_x", 12),
+    ("hidden_group_size_y", 14),
+    ("hidden_group_size_z", 16),
+    ("hidden_grid_dims", 64),
+    ("hidden_dynamic_lds_size", 120),
+];
+
+/// One kernel's entry in the metadata note.
+pub(crate) struct Metadata {
+    /// The descriptor's symbol.
+    pub symbol: String,
+    pub explicit_bytes: usize,
+    pub max_threads: u32,
+}
+
+impl Metadata {
+    pub(crate) fn parse_all(mut note: &[u8]) -> Result<Vec<Self>, String> {
+        let root = rmpv::decode::read_value(&mut note).map_err(|error| error.to_string())?;
+        list(&root["amdhsa.kernels"])
+            .iter()
+            .map(Self::parse)
+            .collect()
+    }
+
+    fn parse(kernel: &Value) -> Result<Self, String> {
+        let number = |map: &Value, key: &str| {
+            map[key]
+                .as_u64()
+                .map(|number| number as usize)
+                .ok_or(format!("the metadata lacks `{key}`"))
+        };
+        let mut explicit_bytes = 0;
+        for argument in list(&kernel[".args"]) {
+            let kind = argument[".value_kind"].as_str().unwrap_or_default();
+            let offset = number(argument, ".offset")?;
+            if !kind.starts_with("hidden_") {
+                explicit_bytes = offset + number(argument, ".size")?;
+            } else if let Some((_, place)) = HIDDEN_ARGUMENTS.iter().find(|hidden| hidden.0 == kind)
+                && offset != explicit_bytes.next_multiple_of(8) + place
+            {
+                return Err(format!("`{kind}` is not where a runtime puts it"));
+            }
+        }
+        Ok(Self {
+            symbol: kernel[".symbol"]
+                .as_str()
+                .ok_or("the metadata lacks `.symbol`")?
+                .into(),
+            explicit_bytes,
+            max_threads: number(kernel, ".max_flat_workgroup_size")? as u32,
+        })
+    }
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

@@ -1,0 +1,150 @@
+//! Scalar arithmetic and program control.
+
+use ompir_sim_core::{Fault, FaultKind};
+
+use super::Machine;
+use crate::alu::low_bits;
+use crate::counters::{Counter, Order};
+use crate::definedness::{Bits, evaluate};
+use crate::instruction::{Condition, Control, Instruction, ModeField, Scalar};
+use crate::register::{EXEC, M0, Registers};
+use crate::wave::{RegisterFile, Status, Wave, decided};
+
+pub(super) fn arithmetic(op: &Scalar, registers: &mut RegisterFile) -> Result<(), Fault> {
+    let mut inputs = [Bits::default(); 4];
+    for ((input, &origin), format) in inputs.iter_mut().zip(&op.sources).zip(op.operation.sources) {
+        *input = registers
+            .uniform(origin)
+            .map(|bits| bits & low_bits(format.bits()));
+    }
+    if op.operation.reads_flag {
+        inputs[3] = registers.scc;
+    }
+    let (value, flag) = evaluate(op.operation.evaluate, inputs);
+    if let Some(saved) = op.saved_exec {
+        registers.set_scalar(saved, registers.scalar(Registers::new(EXEC, 2)))?;
+    }
+    if op.operation.writes_flag {
+        registers.scc = flag;
+    }
+    op.result
+        .map_or(Ok(()), |result| registers.set_scalar(result, value))
+}
+
+/// Adds M0 to a register's number, and checks the register that this gives.
+pub(super) fn index(wave: &Wave, base: Registers, significant: u64) -> Result<Registers, Fault> {
+    let m0 = wave
+        .registers
+        .scalar(Registers::new(M0, 1))
+        .map(|bits| bits & significant);
+    let offset = decided(m0, "a register index")?;
+    let room = if base.is_vector() {
+        256 - base.first % 256
+    } else {
+        crate::register::SGPR_LIMIT.saturating_sub(base.first)
+    };
+    if offset >= room.into() {
+        let message = format!("{base} is indexed by {offset}, past the last register");
+        return Err(Fault::new(FaultKind::BeyondDeclared, message));
+    }
+    let registers = Registers::new(base.first + offset as u16, base.count);
+    wave.registers.allocation.check(registers)?;
+    wave.counters.check(registers, None)?;
+    Ok(registers)
+}
+
+fn holds(condition: Condition, registers: &RegisterFile) -> Result<bool, Fault> {
+    let (bits, wanted) = match condition {
+        Condition::Always => return Ok(true),
+        Condition::Scc(wanted) => (registers.scc, wanted),
+        Condition::Any(mask, wanted) => (registers.scalar(mask), wanted),
+    };
+    let any = bits.value & !bits.undefined != 0 || decided(bits, "a branch")? != 0;
+    Ok(any == wanted)
+}
+
+impl Machine<'_> {
+    pub(super) fn control(
+        &mut self,
+        op: Control,
+        instruction: &Instruction,
+        wave: &mut Wave,
+    ) -> Result<(), Fault> {
+        let code = self.code;
+        let return_address = Bits::defined(code.base + instruction.end());
+        let registers = &mut wave.registers;
+        match op {
+            Control::Nop(_)
+            | Control::Dependencies { .. }
+            | Control::VectorCache
+            | Control::Sleep => {}
+            Control::Wait { vm, lgkm } => {
+                self.statistics.waits += 1;
+                for (counter, count) in [(Counter::Vm, vm), (Counter::Lgkm, lgkm)] {
+                    count
+                        .into_iter()
+                        .for_each(|count| wave.counters.wait(counter, count));
+                }
+            }
+            Control::Branch { condition, target } => {
+                if holds(condition, registers)? {
+                    wave.next = code.index_of(target)?;
+                }
+            }
+            Control::Link { result, target } => {
+                if let Some(target) = target {
+                    let address = decided(registers.scalar(target), "a jump")?;
+                    wave.next = code.index_of(address.wrapping_sub(code.base))?;
+                }
+                if let Some(result) = result {
+                    registers.set_scalar(result, return_address)?;
+                }
+            }
+            Control::Call { result, target } => {
+                wave.next = code.index_of(target)?;
+                registers.set_scalar(result, return_address)?;
+            }
+            Control::Barrier => wave.status = Status::AtBarrier,
+            Control::InvalidateScalarCache => self.global.invalidate_scalar_cache(),
+            Control::Clock(result) => {
+                wave.counters.issue(Counter::Lgkm, Order::Any, &[result]);
+                registers.set_scalar(result, Bits::defined(self.statistics.executed))?;
+            }
+            Control::GetMode(result, ModeField(field)) => {
+                registers.set_scalar(result, Bits::defined(field.extract(registers.mode)))?;
+            }
+            Control::SetMode(ModeField(field), value) => {
+                let value = registers.uniform(value).map(|bits| bits << field.shift);
+                let mode = Bits::defined(registers.mode).merge(value, field.mask());
+                registers.mode = decided(mode, "the float mode")?;
+            }
+            Control::Indexing(None) => registers.indexed = 0,
+            Control::Indexing(Some((index, operands))) => {
+                let m0 = Registers::new(M0, 1);
+                let bits = registers.scalar(m0).merge(registers.uniform(index), 0xff);
+                registers.set_scalar(
+                    m0,
+                    bits.merge(Bits::defined(u64::from(operands) << 12), 0xf000),
+                )?;
+                registers.indexed = operands;
+            }
+            Control::MoveRelative {
+                mut result,
+                mut source,
+                relative_result,
+            } => {
+                let relative = if relative_result {
+                    &mut result
+                } else {
+                    &mut source
+                };
+                *relative = index(wave, *relative, !0)?;
+                wave.registers
+                    .set_scalar(result, wave.registers.scalar(source))?;
+            }
+            Control::Trap => return Err(Fault::new(FaultKind::Trap, "the kernel trapped")),
+            Control::End => wave.status = Status::Ended,
+        }
+        Ok(())
+    }
+}
