@@ -1,7 +1,164 @@
-//! The verifier.
+//! The verifier. Passes and emitters rely on these invariants:
+//!
+//! - Types and constants are well formed, and nest no deeper than
+//!   [`MAX_NESTING`](crate::limits::MAX_NESTING).
+//! - A symbol's linkage suits whether it is defined, and its initialiser has its type.
+//! - A body has an entry block that nothing branches to. Each block is phis, then other
+//!   instructions, then one terminator.
+//! - A phi has entries for exactly its block's predecessors, and those for one block agree.
+//! - Each instruction has the operands and the result type that its [`Op`](crate::Op) calls for.
+//! - A definition dominates its uses in reachable code.
+//! - Code and initialisers refer only to symbols that are in the module.
 
-use crate::{Error, Module};
+mod constant;
+mod function;
+mod operation;
+mod types;
 
-pub(crate) fn module(_module: &Module) -> Result<(), Error> {
+use self::constant::Constants;
+use self::types::Types;
+use crate::{
+    AliasData, CallConv, ConstKind, Error, ErrorKind, Func, GlobalVariable, Linkage, Module,
+    Symbol, Type, Visibility,
+};
+
+/// Why a rule is broken. Whoever knows the place makes an [`Error`] of it.
+type Verdict = Result<(), String>;
+
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err(format!($($message)+));
+        }
+    };
+}
+use require;
+
+struct Verifier<'m> {
+    module: &'m Module,
+    types: Types<'m>,
+    constants: Constants,
+}
+
+pub(crate) fn module(module: &Module) -> Result<(), Error> {
+    let types = Types::new(module)?;
+    let mut verifier = Verifier {
+        module,
+        types,
+        constants: Constants::default(),
+    };
+    for symbol in module.symbols() {
+        verifier.symbol(symbol).map_err(|why| {
+            Error::new(
+                ErrorKind::Invalid,
+                format!("@{}: {why}", module.symbol_name(symbol)),
+            )
+            .at(module.symbol(symbol).origin)
+        })?;
+    }
+    for (func, body) in module.bodies() {
+        verifier.body(func, body).map_err(|error| {
+            error
+                .in_function(module.symbol_name(func))
+                .at(module[func].symbol.origin)
+        })?;
+    }
     Ok(())
+}
+
+impl Verifier<'_> {
+    fn symbol(&mut self, symbol: Symbol) -> Verdict {
+        let (module, data) = (self.module, self.module.symbol(symbol));
+        let linkage = data.linkage.keyword();
+        if module.is_declaration(symbol) {
+            require!(
+                matches!(data.linkage, Linkage::External | Linkage::ExternWeak),
+                "it is {linkage}, so it needs a definition"
+            );
+        } else {
+            require!(
+                data.linkage != Linkage::ExternWeak,
+                "a definition cannot be {linkage}"
+            );
+        }
+        require!(
+            !data.linkage.is_local() || data.visibility == Visibility::Default,
+            "a symbol that is {linkage} has no visibility"
+        );
+        require!(
+            !module.text(data.name()).contains('\0'),
+            "a name cannot hold a zero byte"
+        );
+        match symbol {
+            Symbol::Func(func) => self.declaration(func),
+            Symbol::Global(global) => self.variable(&module[global]),
+            Symbol::Alias(alias) => self.alias(&module[alias]),
+        }
+    }
+
+    fn declaration(&mut self, func: Func) -> Verdict {
+        let function = &self.module[func];
+        let Some(signature) = self.module.as_signature(function.ty) else {
+            return Err(format!(
+                "{} is not a function type",
+                self.module.display_type(function.ty)
+            ));
+        };
+        self.types.well_formed(function.ty)?;
+        require!(
+            !matches!(
+                function.symbol.linkage,
+                Linkage::Common | Linkage::Appending
+            ),
+            "only a variable can be {}",
+            function.symbol.linkage.keyword()
+        );
+        if function.conv == CallConv::Kernel {
+            require!(signature.result == Type::VOID, "a kernel returns nothing");
+            require!(!signature.is_variadic, "a kernel cannot be variadic");
+        }
+        function
+            .personality
+            .map_or(Ok(()), |routine| self.constant(routine))
+    }
+
+    fn variable(&mut self, variable: &GlobalVariable) -> Verdict {
+        let module = self.module;
+        self.types.well_formed(variable.ty)?;
+        let Some(initializer) = variable.initializer else {
+            require!(
+                self.types.is_value(variable.ty),
+                "a variable cannot hold {}",
+                module.display_type(variable.ty)
+            );
+            return Ok(());
+        };
+        self.types.sized(variable.ty)?;
+        self.constant(initializer)?;
+        operation::same_type(
+            module,
+            "the initialiser",
+            module.const_type(initializer),
+            variable.ty,
+        )
+    }
+
+    fn alias(&mut self, alias: &AliasData) -> Verdict {
+        let module = self.module;
+        self.constant(alias.aliasee)?;
+        require!(
+            module.const_type(alias.aliasee).is_ptr(),
+            "an alias names an address"
+        );
+        let mut address = alias.aliasee;
+        for _ in 0..crate::limits::MAX_NESTING {
+            address = match module.const_kind(address) {
+                ConstKind::Expr(_, _, operands) if !operands.is_empty() => operands[0],
+                &ConstKind::Symbol(Symbol::Alias(next)) => module[next].aliasee,
+                &ConstKind::Symbol(symbol) if !module.is_declaration(symbol) => return Ok(()),
+                _ => return Err("an alias must lead to a definition".into()),
+            };
+        }
+        Err("the aliases form a cycle, or too long a chain".into())
+    }
 }

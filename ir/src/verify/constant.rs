@@ -1,0 +1,123 @@
+//! The rules for constants.
+
+use super::operation::{Operation, same_type};
+use super::{Verdict, Verifier, require};
+use crate::limits::MAX_NESTING;
+use crate::{Const, ConstKind, Op, Type, TypeKind, Value, truncate};
+
+/// How deep each constant that has passed is nested, from 1; 0 for one not yet seen.
+#[derive(Default)]
+pub(super) struct Constants {
+    depths: Vec<u32>,
+}
+
+impl Verifier<'_> {
+    #[inline]
+    pub(super) fn constant(&mut self, constant: Const) -> Verdict {
+        self.constant_depth(constant, MAX_NESTING).map(drop)
+    }
+
+    fn constant_depth(&mut self, constant: Const, levels_left: u32) -> Result<u32, String> {
+        let module = self.module;
+        if constant.index() >= self.constants.depths.len() {
+            self.constants.depths.resize(module.constants().len(), 0);
+        }
+        let Some(&known) = self.constants.depths.get(constant.index()) else {
+            return Err("a constant comes from another module".into());
+        };
+        require!(
+            known.max(1) <= levels_left,
+            "a constant nests more than {MAX_NESTING} levels deep"
+        );
+        if known != 0 {
+            return Ok(known);
+        }
+        let mut depth = 1;
+        for &operand in module.const_operands(constant) {
+            depth = depth.max(1 + self.constant_depth(operand, levels_left - 1)?);
+        }
+        self.constant_itself(constant)?;
+        self.constants.depths[constant.index()] = depth;
+        Ok(depth)
+    }
+
+    fn constant_itself(&self, constant: Const) -> Verdict {
+        let module = self.module;
+        let ty = module.const_type(constant);
+        self.types.well_formed(ty)?;
+        let suits_type = match module.const_kind(constant) {
+            &ConstKind::Int(bits) => ty
+                .as_int()
+                .is_some_and(|width| truncate(bits, width) == bits),
+            &ConstKind::Float(bits) => ty
+                .as_float()
+                .is_some_and(|format| truncate(bits, format.bits()) == bits),
+            ConstKind::Zero => {
+                ty == Type::TOKEN || self.types.is_value(ty) && !ty.is_int() && !ty.is_float()
+            }
+            ConstKind::Undef | ConstKind::Poison => self.types.is_value(ty),
+            ConstKind::Bytes(bytes) => {
+                module.type_kind(ty) == TypeKind::Array(Type::I8, bytes.len() as u64)
+            }
+            ConstKind::Aggregate(members) => {
+                require!(
+                    module.member_count(ty) == Some(members.len() as u64),
+                    "{} members do not make a {}",
+                    members.len(),
+                    module.display_type(ty)
+                );
+                for (index, &member) in members.iter().enumerate() {
+                    same_type(
+                        module,
+                        "a member",
+                        module.const_type(member),
+                        module.member_type(ty, index as u64).unwrap_or(Type::VOID),
+                    )?;
+                }
+                true
+            }
+            &ConstKind::Symbol(symbol) => {
+                require!(
+                    module.contains(symbol),
+                    "@{} has been removed from the module",
+                    module.symbol_name(symbol)
+                );
+                let wanted = Type::ptr(module.symbol(symbol).space);
+                require!(
+                    ty == wanted,
+                    "@{} has type {wanted:?}, not {}",
+                    module.symbol_name(symbol),
+                    module.display_type(ty)
+                );
+                true
+            }
+            &ConstKind::Expr(op, _, ref operands) => {
+                require!(
+                    matches!(op, Op::Gep(_) | Op::Cast(_) | Op::Binary(_)),
+                    "`{}` cannot be a constant expression",
+                    op.keyword()
+                );
+                let values: Vec<Value> = operands.iter().map(|&operand| operand.into()).collect();
+                let types: Vec<Type> = operands
+                    .iter()
+                    .map(|&operand| module.const_type(operand))
+                    .collect();
+                return self.operation(&Operation {
+                    op,
+                    ty,
+                    values: &values,
+                    types: &types,
+                    block_count: 0,
+                });
+            }
+            ConstKind::InlineAsm(_) => ty.is_ptr(),
+            ConstKind::Metadata(_) => ty == Type::METADATA,
+        };
+        require!(
+            suits_type,
+            "this kind of constant cannot have type {}",
+            module.display_type(ty)
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,299 @@
+//! The rules for a body: the shape of its blocks, its phis, and dominance.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use super::operation::{Operation, same_type};
+use super::{Verdict, Verifier, require};
+use crate::{
+    Block, Body, Cfg, Dominators, Error, ErrorKind, Func, Inst, Module, Op, Type, Value, ValueKind,
+};
+
+impl Verifier<'_> {
+    pub(super) fn body(&mut self, func: Func, body: &Body) -> Result<(), Error> {
+        let module = self.module;
+        let invalid = |why: &str| Error::new(ErrorKind::Invalid, why);
+        let at = |inst| move |why: String| body.error_at(module, inst, ErrorKind::Invalid, why);
+        let signature = module.signature(func);
+        if !body
+            .params()
+            .map(|param| body.ty(param))
+            .eq(signature.params.iter().copied())
+        {
+            return Err(invalid(
+                "the body's parameters are not those of the function's type",
+            ));
+        }
+        if body.blocks().next().is_none() {
+            return Err(invalid("the function has no block"));
+        }
+        let mut positions = SecondaryMap::with_capacity(body.inst_capacity());
+        let mut types = Vec::new();
+        for block in body.blocks() {
+            if body.terminator(block).is_none() {
+                let why = format!("{} does not end in a terminator", show(module, body, block));
+                return Err(body
+                    .last_inst(block)
+                    .map_or_else(|| invalid(&why), |last| at(last)(why.clone())));
+            }
+            for (position, inst) in body.insts(block).enumerate() {
+                positions[inst] = position as u32;
+                self.instruction(func, body, inst, &mut types)
+                    .map_err(at(inst))?;
+            }
+        }
+        let cfg = Cfg::new(body);
+        let dominators = Dominators::new(&cfg);
+        let mut flow = Flow {
+            module,
+            body,
+            cfg,
+            dominators,
+            positions,
+            entries: SecondaryMap::new(),
+        };
+        body.blocks().try_for_each(|block| {
+            body.insts(block)
+                .try_for_each(|inst| flow.instruction(block, inst).map_err(at(inst)))
+        })
+    }
+
+    /// What can be checked without the control-flow graph.
+    fn instruction(
+        &mut self,
+        func: Func,
+        body: &Body,
+        inst: Inst,
+        types: &mut Vec<Type>,
+    ) -> Verdict {
+        let module = self.module;
+        let (op, values, blocks) = (
+            body.op(inst),
+            body.operands(inst),
+            body.block_operands(inst),
+        );
+        types.clear();
+        for (index, &value) in values.iter().enumerate() {
+            match value.kind() {
+                ValueKind::Const(constant) => self.constant(constant)?,
+                ValueKind::Inst(source) => {
+                    let exists = source.index() < body.inst_capacity()
+                        && (body.block_of(source).is_some()
+                            || matches!(body.op(source), Op::Param(_)));
+                    require!(exists, "operand {index} is not in this function");
+                    require!(
+                        body.ty(source) != Type::VOID,
+                        "operand {index} is `{}`, which gives no value",
+                        body.describe(module, source)
+                    );
+                }
+            }
+            types.push(body.value_type(module, value));
+        }
+        for &block in blocks {
+            require!(
+                block.index() < body.block_capacity(),
+                "it refers to a block of another function"
+            );
+            require!(
+                body.has_block(block),
+                "it refers to {}, which is not in the function",
+                show(module, body, block)
+            );
+        }
+        self.operation(&Operation {
+            op,
+            ty: body.ty(inst),
+            values,
+            types,
+            block_count: blocks.len(),
+        })?;
+
+        let follows_phis = || {
+            body.previous_inst(inst)
+                .is_none_or(|previous| body.op(previous) == Op::Phi)
+        };
+        match op {
+            Op::Phi | Op::LandingPad => require!(
+                follows_phis(),
+                "only phis may come before a {} in its block",
+                op.keyword()
+            ),
+            Op::Ret => same_type(
+                module,
+                "the returned value",
+                types.first().copied().unwrap_or(Type::VOID),
+                module.signature(func).result,
+            )?,
+            Op::Call(..) | Op::Invoke(..) => {
+                require!(
+                    module
+                        .direct_callee(body, inst)
+                        .is_none_or(|callee| !module[callee].is_kernel()),
+                    "a kernel is launched, not called"
+                );
+            }
+            _ => {}
+        }
+        if matches!(op, Op::LandingPad | Op::Resume) {
+            require!(
+                module[func].personality.is_some(),
+                "the function needs a personality routine"
+            );
+        }
+        if op.is_terminator() {
+            require!(
+                body.next_inst(inst).is_none(),
+                "instructions follow this terminator"
+            );
+            require!(
+                !blocks.contains(&body.entry()),
+                "nothing may branch to the entry block"
+            );
+            for (index, &destination) in blocks.iter().enumerate() {
+                let unwinds = matches!(op, Op::Invoke(..)) && index == 1;
+                require!(
+                    !unwinds || has_landing_pad(body, destination),
+                    "{} does not start with a landing pad",
+                    show(module, body, destination)
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn has_landing_pad(body: &Body, block: Block) -> bool {
+    body.insts(block)
+        .map(|inst| body.op(inst))
+        .find(|&op| op != Op::Phi)
+        == Some(Op::LandingPad)
+}
+
+fn show(module: &Module, body: &Body, block: Block) -> String {
+    body.block_name(block).map_or_else(
+        || "an unnamed block".into(),
+        |name| format!("block %{}", module.text(name)),
+    )
+}
+
+struct Flow<'a> {
+    module: &'a Module,
+    body: &'a Body,
+    cfg: Cfg,
+    dominators: Dominators,
+    /// Each instruction's place in its block.
+    positions: SecondaryMap<Inst, u32>,
+    /// The last phi that has each block as a predecessor, with the value seen for it so far.
+    entries: SecondaryMap<Block, Option<(Inst, Option<Value>)>>,
+}
+
+impl Flow<'_> {
+    fn instruction(&mut self, block: Block, inst: Inst) -> Verdict {
+        let body = self.body;
+        match body.op(inst) {
+            Op::Phi => return self.phi(block, inst),
+            Op::LandingPad => {
+                let unwinds_here = |&source: &Block| {
+                    body.terminator(source).is_some_and(|end| {
+                        matches!(body.op(end), Op::Invoke(..))
+                            && body.block_operands(end)[0] != block
+                    })
+                };
+                require!(
+                    self.cfg.predecessors(block).iter().all(unwinds_here),
+                    "only unwinding may lead to a landing pad"
+                );
+            }
+            // As in LLVM, a debugger may be told of a value that is not available.
+            Op::DebugRecord(..) => return Ok(()),
+            _ => {}
+        }
+        let is_earlier = |source| {
+            body.block_of(source) == Some(block) && self.positions[source] < self.positions[inst]
+        };
+        for source in body
+            .operands(inst)
+            .iter()
+            .filter_map(|value| value.as_inst())
+        {
+            require!(source != inst, "only a phi may use its own result");
+            if !is_earlier(source) && !self.reaches_start(source, block) {
+                return Err(self.undominated(source));
+            }
+        }
+        Ok(())
+    }
+
+    fn phi(&mut self, block: Block, phi: Inst) -> Verdict {
+        let (module, body) = (self.module, self.body);
+        for &predecessor in self.cfg.predecessors(block) {
+            self.entries[predecessor] = Some((phi, None));
+        }
+        for (predecessor, value) in body.phi_entries(phi) {
+            match &mut self.entries[predecessor] {
+                Some((owner, seen)) if *owner == phi => {
+                    require!(
+                        *seen.get_or_insert(value) == value,
+                        "it has two values for {}",
+                        show(module, body, predecessor)
+                    );
+                }
+                _ => {
+                    return Err(format!(
+                        "{} does not lead to this phi",
+                        show(module, body, predecessor)
+                    ));
+                }
+            }
+            let Some(source) = value.as_inst() else {
+                continue;
+            };
+            let is_unwinding = matches!(body.op(source), Op::Invoke(..))
+                && body.block_operands(source)[0] != block;
+            if !(body.block_of(source) == Some(predecessor) && !is_unwinding
+                || self.reaches_start(source, predecessor))
+            {
+                return Err(self.undominated(source));
+            }
+        }
+        for &predecessor in self.cfg.predecessors(block) {
+            require!(
+                self.entries[predecessor] != Some((phi, None)),
+                "it has no value for {}",
+                show(module, body, predecessor)
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether `source` has given its result on every path to the start of `block`.
+    fn reaches_start(&self, source: Inst, block: Block) -> bool {
+        let Some(home) = self
+            .body
+            .block_of(source)
+            .filter(|_| self.cfg.is_reachable(block))
+        else {
+            return true;
+        };
+        if !matches!(self.body.op(source), Op::Invoke(..)) {
+            return home != block && self.dominators.dominates(home, block);
+        }
+        // An invoke gives its result on the edge to its normal destination.
+        let normal = self.body.block_operands(source)[0];
+        let comes_by_that_edge = |&other: &Block| {
+            other == home
+                || !self.cfg.is_reachable(other)
+                || self.dominators.dominates(normal, other)
+        };
+        self.dominators.dominates(normal, block)
+            && self.dominators.dominates(home, normal)
+            && self.cfg.predecessors(normal).iter().all(comes_by_that_edge)
+    }
+
+    fn undominated(&self, source: Inst) -> String {
+        format!(
+            "it uses `{}`, which has not run on every path that leads here",
+            self.body.describe(self.module, source)
+        )
+    }
+}
