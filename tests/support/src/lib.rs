@@ -1,1 +1,91 @@
-//! What the test suites share: outside tools and trials that need them.
+//! What the test suites share: the outside tools, and trials that need them.
+//!
+//! A suite is a test target with `harness = false`:
+//!
+//! ```no_run
+//! use ompir_test_support::{Llvm, Run, Tool, run_trials, trial};
+//!
+//! let llc = Tool::Llc(Llvm::V22);
+//! run_trials(vec![trial("llc starts", &[llc], move || {
+//!     llc.command().arg("--version").run()?;
+//!     Ok(())
+//! })]);
+//! ```
+
+mod process;
+mod tool;
+
+use std::path::{Path, PathBuf};
+
+pub use libtest_mimic::{Failed, Trial};
+pub use process::Run;
+pub use tempfile::{TempDir, tempdir};
+pub use tool::{Llvm, Tool};
+
+/// The outcome of a trial. Any error converts with `?`.
+pub type Outcome<T = ()> = Result<T, Failed>;
+
+/// A trial that is ignored where one of `needs` is missing. Under CI it fails instead.
+pub fn trial(
+    name: impl Into<String>,
+    needs: &[Tool],
+    test: impl FnOnce() -> Outcome + Send + 'static,
+) -> Trial {
+    match needs.iter().find(|tool| tool.path().is_none()) {
+        None => Trial::test(name, test),
+        Some(missing) => {
+            let message = format!("{missing} is missing; `tests/run-all` installs it");
+            Trial::test(name, move || Err(message.into()))
+                .with_ignored_flag(std::env::var_os("CI").is_none())
+        }
+    }
+}
+
+/// Runs `trials` as `cargo test` asks, and exits.
+pub fn run_trials(trials: Vec<Trial>) -> ! {
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit()
+}
+
+/// The root of the repository.
+pub fn repository() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+}
+
+/// The files in `folder` that end in one of `extensions`, sorted.
+///
+/// # Panics
+///
+/// If there is none, so that a suite cannot pass by being empty.
+pub fn files_in(folder: impl AsRef<Path>, extensions: &[&str]) -> Vec<PathBuf> {
+    let folder = folder.as_ref();
+    let entries = std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let is_wanted = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|found| extensions.iter().any(|&wanted| found == wanted))
+    };
+    let mut files: Vec<PathBuf> = entries.filter(is_wanted).collect();
+    assert!(
+        !files.is_empty(),
+        "{} has no {extensions:?} files",
+        folder.display()
+    );
+    files.sort();
+    files
+}
+
+/// The sources of the self-checking programs in `tests/workloads`.
+pub fn workloads() -> Vec<PathBuf> {
+    files_in(repository().join("tests/workloads"), &["c", "cpp"])
+}
+
+/// The name of a file without its folder and extension.
+pub fn stem(path: &Path) -> String {
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
