@@ -1,0 +1,50 @@
+//! Device code in the form that a simulator takes.
+
+use std::fs;
+
+use anyhow::Result;
+use ompir_sim_core::{Device, Fault, FaultKind, Memory, Program};
+
+use crate::tools::{run, tool};
+
+/// PTX text, or a linked AMD code object.
+#[derive(Clone)]
+pub struct DeviceCode(pub Vec<u8>);
+
+pub(crate) fn is_amd(arch: &str) -> bool {
+    arch.starts_with("gfx")
+}
+
+impl DeviceCode {
+    /// Takes PTX as it is, and puts AMD assembly through `llvm-mc` and `ld.lld`.
+    pub fn assemble(arch: &str, assembly: &str) -> Result<Self> {
+        if !is_amd(arch) {
+            return Ok(Self(assembly.into()));
+        }
+        let directory = tempfile::tempdir()?;
+        let [source, object, linked] = ["device.s", "device.o", "device.so"].map(|name| directory.path().join(name));
+        fs::write(&source, assembly)?;
+        let target = ["-triple=amdgcn-amd-amdhsa", "-filetype=obj", &format!("-mcpu={arch}")];
+        run(tool("llvm-mc-22")?.args(target).arg(&source).arg("-o").arg(&object))?;
+        run(tool("ld.lld-22")?.args(["-shared", "--no-undefined"]).arg(&object).arg("-o").arg(&linked))?;
+        Ok(Self(fs::read(linked)?))
+    }
+
+    pub(crate) fn is_amd(&self) -> bool {
+        self.0.starts_with(b"\x7fELF")
+    }
+
+    /// Loads it on its simulator, with memory of its own.
+    pub fn load(&self) -> Result<Device, Fault> {
+        let mut memory = Memory::new();
+        let program = self.load_into(&mut memory)?;
+        Ok(Device { memory, program })
+    }
+
+    pub(crate) fn load_into(&self, memory: &mut Memory) -> Result<Box<dyn Program>, Fault> {
+        if self.is_amd() {
+            return Err(Fault::new(FaultKind::InvalidModule, "the AMD simulator is not connected"));
+        }
+        Ok(Box::new(ompir_sim_ptx::load(&String::from_utf8_lossy(&self.0), memory)?))
+    }
+}
