@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use ompir_sim_core::{Device, Fault, FaultKind, Memory, Program};
+use ompir_sim_core::{Device, Fault, Memory, Program};
 
 use crate::tools::{run, tool};
 
@@ -22,11 +22,24 @@ impl DeviceCode {
             return Ok(Self(assembly.into()));
         }
         let directory = tempfile::tempdir()?;
-        let [source, object, linked] = ["device.s", "device.o", "device.so"].map(|name| directory.path().join(name));
+        let [source, object, linked] =
+            ["device.s", "device.o", "device.so"].map(|name| directory.path().join(name));
         fs::write(&source, assembly)?;
-        let target = ["-triple=amdgcn-amd-amdhsa", "-filetype=obj", &format!("-mcpu={arch}")];
-        run(tool("llvm-mc-22")?.args(target).arg(&source).arg("-o").arg(&object))?;
-        run(tool("ld.lld-22")?.args(["-shared", "--no-undefined"]).arg(&object).arg("-o").arg(&linked))?;
+        let target = [
+            "-triple=amdgcn-amd-amdhsa",
+            "-filetype=obj",
+            &format!("-mcpu={arch}"),
+        ];
+        run(tool("llvm-mc-22")?
+            .args(target)
+            .arg(&source)
+            .arg("-o")
+            .arg(&object))?;
+        run(tool("ld.lld-22")?
+            .args(["-shared", "--no-undefined"])
+            .arg(&object)
+            .arg("-o")
+            .arg(&linked))?;
         Ok(Self(fs::read(linked)?))
     }
 
@@ -43,8 +56,11 @@ impl DeviceCode {
 
     pub(crate) fn load_into(&self, memory: &mut Memory) -> Result<Box<dyn Program>, Fault> {
         if self.is_amd() {
-            return Err(Fault::new(FaultKind::InvalidModule, "the AMD simulator is not connected"));
+            return Ok(Box::new(ompir_sim_amdgcn::load(&self.0, memory)?));
         }
-        Ok(Box::new(ompir_sim_ptx::load(&String::from_utf8_lossy(&self.0), memory)?))
+        Ok(Box::new(ompir_sim_ptx::load(
+            &String::from_utf8_lossy(&self.0),
+            memory,
+        )?))
     }
 }
