@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use anyhow::Result;
 use ompir_sim_core::{Device, Fault, Memory, Program};
+use ompir_test_support::{Llvm, Outcome, Run, Tool};
 
-use crate::tools::{run, tool};
+use crate::tools::command;
 
 /// PTX text, or a linked AMD code object.
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub(crate) fn is_amd(arch: &str) -> bool {
 
 impl DeviceCode {
     /// Takes PTX as it is, and puts AMD assembly through `llvm-mc` and `ld.lld`.
-    pub fn assemble(arch: &str, assembly: &str) -> Result<Self> {
+    pub fn assemble(arch: &str, assembly: &str) -> Outcome<Self> {
         if !is_amd(arch) {
             return Ok(Self(assembly.into()));
         }
@@ -30,16 +30,18 @@ impl DeviceCode {
             "-filetype=obj",
             &format!("-mcpu={arch}"),
         ];
-        run(tool("llvm-mc-22")?
+        command(Tool::LlvmMc(Llvm::V22))?
             .args(target)
             .arg(&source)
             .arg("-o")
-            .arg(&object))?;
-        run(tool("ld.lld-22")?
+            .arg(&object)
+            .run()?;
+        command(Tool::Lld(Llvm::V22))?
             .args(["-shared", "--no-undefined"])
             .arg(&object)
             .arg("-o")
-            .arg(&linked))?;
+            .arg(&linked)
+            .run()?;
         Ok(Self(fs::read(linked)?))
     }
 

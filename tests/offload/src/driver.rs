@@ -3,15 +3,17 @@
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
-use anyhow::{Context, Result, bail};
 use ompir_sim_core::{Kernel, Launch, Memory, Program, Statistics};
+use ompir_test_support::Outcome;
 
 use crate::{Simulation, image};
 
 /// In the order of the enumeration in `libcuda.c`.
 const REQUESTS: [Request; 10] = {
     use Request::*;
-    [WarpSize, Load, Function, Global, Describe, Allocate, Free, Write, Read, Launch]
+    [
+        WarpSize, Load, Function, Global, Describe, Allocate, Free, Write, Read, Launch,
+    ]
 };
 
 #[derive(Clone, Copy)]
@@ -36,7 +38,10 @@ struct Reply {
 
 impl From<[u64; 2]> for Reply {
     fn from(words: [u64; 2]) -> Self {
-        Self { words, bytes: Vec::new() }
+        Self {
+            words,
+            bytes: Vec::new(),
+        }
     }
 }
 
@@ -52,11 +57,18 @@ pub(crate) struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub(crate) fn new(settings: &'a Simulation) -> Self {
-        Self { settings, memory: Memory::new(), modules: Vec::new(), functions: Vec::new(), launches: 0, statistics: Statistics::default() }
+        Self {
+            settings,
+            memory: Memory::new(),
+            modules: Vec::new(),
+            functions: Vec::new(),
+            launches: 0,
+            statistics: Statistics::default(),
+        }
     }
 
     /// Serves until the program hangs up. A fault ends the program.
-    pub(crate) fn serve(&mut self, mut stream: UnixStream) -> Result<()> {
+    pub(crate) fn serve(&mut self, mut stream: UnixStream) -> Outcome {
         loop {
             let mut header = [[0; 8]; 11];
             match stream.read_exact(header.as_flattened_mut()) {
@@ -66,25 +78,36 @@ impl<'a> Driver<'a> {
             let [kind, words @ .., size] = header.map(u64::from_le_bytes);
             let mut input = vec![0; size as usize];
             stream.read_exact(&mut input)?;
-            let Reply { words: [first, second], bytes } = self.answer(REQUESTS[kind as usize], words, input)?;
-            stream.write_all([first, second, bytes.len() as u64].map(u64::to_le_bytes).as_flattened())?;
+            let Reply {
+                words: [first, second],
+                bytes,
+            } = self.answer(REQUESTS[kind as usize], words, input)?;
+            stream.write_all(
+                [first, second, bytes.len() as u64]
+                    .map(u64::to_le_bytes)
+                    .as_flattened(),
+            )?;
             stream.write_all(&bytes)?;
         }
     }
 
-    fn answer(&mut self, request: Request, words: [u64; 9], input: Vec<u8>) -> Result<Reply> {
+    fn answer(&mut self, request: Request, words: [u64; 9], input: Vec<u8>) -> Outcome<Reply> {
         let handle = (words[0] as usize).wrapping_sub(1);
         Ok(match request {
             Request::WarpSize => [self.settings.warp_size.into(), 0].into(),
             Request::Load => {
                 let program = image::code_of(&input)?.load_into(&mut self.memory)?;
                 if program.warp_size() != self.settings.warp_size {
-                    bail!("the image is for another chip than the simulation");
+                    return Err("the image is for another chip than the simulation".into());
                 }
                 self.modules.push(program);
                 [self.modules.len() as u64, 0].into()
             }
-            Request::Function => match self.modules[handle].kernels().iter().find(|kernel| kernel.name.as_bytes() == input) {
+            Request::Function => match self.modules[handle]
+                .kernels()
+                .iter()
+                .find(|kernel| kernel.name.as_bytes() == input)
+            {
                 Some(kernel) => {
                     self.functions.push((handle, kernel.clone()));
                     [self.functions.len() as u64, 0].into()
@@ -92,27 +115,49 @@ impl<'a> Driver<'a> {
                 None => Reply::default(),
             },
             Request::Global => {
-                let global = self.modules[handle].globals().iter().find(|global| global.name.as_bytes() == input);
-                global.map_or([0, 0], |global| [global.address, global.size as u64]).into()
+                let global = self.modules[handle]
+                    .globals()
+                    .iter()
+                    .find(|global| global.name.as_bytes() == input);
+                global
+                    .map_or([0, 0], |global| [global.address, global.size as u64])
+                    .into()
             }
             Request::Describe => {
                 let (_, kernel) = &self.functions[handle];
-                let threads = kernel.max_threads.min(self.settings.block_limit.unwrap_or(u32::MAX));
+                let threads = kernel
+                    .max_threads
+                    .min(self.settings.block_limit.unwrap_or(u32::MAX));
                 [threads.into(), kernel.argument_bytes as u64].into()
             }
             // Atomics on bytes work on the word around them.
-            Request::Allocate => [self.memory.allocate((words[0] as usize).next_multiple_of(4)), 0].into(),
+            Request::Allocate => [
+                self.memory
+                    .allocate((words[0] as usize).next_multiple_of(4)),
+                0,
+            ]
+            .into(),
             Request::Free => self.memory.free(words[0]).map(|()| Reply::default())?,
-            Request::Write => self.memory.write(words[0], &input).map(|()| Reply::default()).context("in a copy to the device")?,
+            Request::Write => self
+                .memory
+                .write(words[0], &input)
+                .map(|()| Reply::default())
+                .map_err(|fault| fault.at("a copy to the device"))?,
             Request::Read => {
-                let bytes = self.memory.read(words[0], words[1] as usize).context("in a copy from the device")?;
-                Reply { words: [0, 0], bytes: bytes.into() }
+                let bytes = self
+                    .memory
+                    .read(words[0], words[1] as usize)
+                    .map_err(|fault| fault.at("a copy from the device"))?;
+                Reply {
+                    words: [0, 0],
+                    bytes: bytes.into(),
+                }
             }
             Request::Launch => self.launch(handle, words.map(|word| word as u32), input)?,
         })
     }
 
-    fn launch(&mut self, function: usize, words: [u32; 9], arguments: Vec<u8>) -> Result<Reply> {
+    fn launch(&mut self, function: usize, words: [u32; 9], arguments: Vec<u8>) -> Outcome<Reply> {
         let [_, gx, gy, gz, bx, by, bz, dynamic_shared_bytes, stack_bytes] = words;
         let launch = Launch {
             grid: [gx, gy, gz],
@@ -125,9 +170,13 @@ impl<'a> Driver<'a> {
         };
         let (module, kernel) = &self.functions[function];
         let report = self.modules[*module].launch(&mut self.memory, &kernel.name, &launch);
-        let report = report.with_context(|| format!("`{}` faulted on {gx} blocks of {bx} threads", kernel.name))?;
+        let report = report
+            .map_err(|fault| fault.at(format_args!("a launch of {gx} blocks of {bx} threads")))?;
         self.launches += 1;
         self.statistics += report.statistics;
-        Ok(Reply { words: [0, 0], bytes: report.printed })
+        Ok(Reply {
+            words: [0, 0],
+            bytes: report.printed,
+        })
     }
 }

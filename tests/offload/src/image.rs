@@ -3,7 +3,7 @@
 //! The plugin reads only the header and the kernel environments from an image, and hands the rest
 //! to the driver. So this one holds just those, and the device code for the simulator.
 
-use anyhow::{Context, Result};
+use ompir_test_support::Outcome;
 
 use crate::DeviceCode;
 
@@ -23,7 +23,7 @@ const AMD_DEFAULT_BLOCK: i32 = 256;
 /// The image that a host module must embed for its kernels to run under a [`Simulation`].
 ///
 /// [`Simulation`]: crate::Simulation
-pub fn stand_in_image(arch: &str, assembly: &str) -> Result<Vec<u8>> {
+pub fn stand_in_image(arch: &str, assembly: &str) -> Outcome<Vec<u8>> {
     let code = DeviceCode::assemble(arch, assembly)?;
     let device = code.load()?;
 
@@ -62,13 +62,13 @@ pub fn stand_in_image(arch: &str, assembly: &str) -> Result<Vec<u8>> {
 }
 
 /// The device code that [`stand_in_image`] put in an image.
-pub(crate) fn code_of(image: &[u8]) -> Result<DeviceCode> {
+pub(crate) fn code_of(image: &[u8]) -> Outcome<DeviceCode> {
     let code = image.get(HEADER_SIZE..).and_then(|data| {
         let (size, rest) = data.split_first_chunk()?;
         rest.get(..u64::from_le_bytes(*size) as usize)
     });
     Ok(DeviceCode(
-        code.context("the image was not made by `stand_in_image`")?
+        code.ok_or("the image was not made by `stand_in_image`")?
             .into(),
     ))
 }

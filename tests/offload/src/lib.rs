@@ -8,11 +8,11 @@
 //! ```no_run
 //! # use ompir_offload::{Simulation, link_host, stand_in_image};
 //! # fn emit_host(_: &[u8]) -> String { String::new() }
-//! # fn example(ptx: &str, dir: &std::path::Path) -> anyhow::Result<()> {
+//! # fn example(ptx: &str, dir: &std::path::Path) -> ompir_test_support::Outcome {
 //! let host_ll = emit_host(&stand_in_image("sm_80", ptx)?);
 //! let program = link_host(&host_ll, dir)?;
-//! let outcome = Simulation::new("sm_80").run(&mut std::process::Command::new(program))?;
-//! assert_eq!(outcome.success()?, "ok\n");
+//! let ending = Simulation::new("sm_80").run(&mut std::process::Command::new(program))?;
+//! assert_eq!(ending.success()?, "ok\n");
 //! # Ok(()) }
 //! ```
 
@@ -26,5 +26,5 @@ mod tools;
 pub use build::{BackEnd, Build, FrontEnd, Hardware, link_host};
 pub use code::DeviceCode;
 pub use image::stand_in_image;
-pub use simulation::{Outcome, Simulation};
-pub use tools::ompir_binary;
+pub use simulation::{Ending, Simulation};
+pub use tools::{TOOLS, ompir_binary};

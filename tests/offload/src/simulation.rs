@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Output};
 
-use anyhow::{Result, ensure};
 use ompir_sim_core::Statistics;
+use ompir_test_support::{Failed, Outcome};
 
 use crate::driver::Driver;
 use crate::tools::compile_cached;
@@ -20,11 +20,11 @@ pub struct Simulation {
 
 /// How a program ended.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct Ending {
     /// Its exit status, and what it wrote unless the command was told to send that elsewhere.
     pub output: Output,
     /// Why the simulator stopped it, if it did.
-    pub fault: Option<anyhow::Error>,
+    pub fault: Option<Failed>,
     /// The kernels that ran to their end.
     pub launches: u64,
     /// What they cost.
@@ -34,7 +34,11 @@ pub struct Outcome {
 impl Simulation {
     /// A device of this architecture, with seed 0.
     pub fn new(arch: &str) -> Self {
-        Self { warp_size: if arch.starts_with("gfx9") { 64 } else { 32 }, seed: 0, block_limit: None }
+        Self {
+            warp_size: if arch.starts_with("gfx9") { 64 } else { 32 },
+            seed: 0,
+            block_limit: None,
+        }
     }
 
     /// Chooses the interleaving of threads and the errors of approximate instructions.
@@ -47,15 +51,25 @@ impl Simulation {
     /// AMD) and the program's own limits allow as many.
     #[must_use]
     pub fn block(self, threads: u32) -> Self {
-        Self { block_limit: Some(threads), ..self }
+        Self {
+            block_limit: Some(threads),
+            ..self
+        }
     }
 
     /// Runs a program whose image came from [`stand_in_image`](crate::stand_in_image), with
     /// offloading mandatory.
-    pub fn run(&self, command: &mut Command) -> Result<Outcome> {
-        let library = compile_cached(include_str!("libcuda.c"), &["-shared", "-fPIC"], "libcuda.so")?;
+    pub fn run(&self, command: &mut Command) -> Outcome<Ending> {
+        let library = compile_cached(
+            include_str!("libcuda.c"),
+            &["-shared", "-fPIC"],
+            "libcuda.so",
+        )?;
         let mut search_path = OsString::from(library.with_file_name(""));
-        let own = command.get_envs().find(|(name, _)| *name == "LD_LIBRARY_PATH").and_then(|(_, value)| value.map(OsString::from));
+        let own = command
+            .get_envs()
+            .find(|(name, _)| *name == "LD_LIBRARY_PATH")
+            .and_then(|(_, value)| value.map(OsString::from));
         if let Some(rest) = own.or_else(|| std::env::var_os("LD_LIBRARY_PATH")) {
             search_path.extend([":".into(), rest]);
         }
@@ -69,7 +83,10 @@ impl Simulation {
             // The runtime's pool would hide overruns and stale data.
             .env("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "0");
         if let Some(threads) = self.block_limit {
-            command.env("LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT", threads.to_string());
+            command.env(
+                "LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT",
+                threads.to_string(),
+            );
         }
 
         std::thread::scope(|scope| {
@@ -82,20 +99,30 @@ impl Simulation {
             let mut driver = Driver::new(self);
             let fault = driver.serve(listener.accept()?.0).err();
             let output = program.join().expect("running a command does not panic")?;
-            Ok(Outcome { output, fault, launches: driver.launches, statistics: driver.statistics })
+            Ok(Ending {
+                output,
+                fault,
+                launches: driver.launches,
+                statistics: driver.statistics,
+            })
         })
     }
 }
 
-impl Outcome {
+impl Ending {
     /// The standard output of a program that launched a kernel, met no fault and exited with 0.
-    pub fn success(self) -> Result<String> {
+    pub fn success(self) -> Outcome<String> {
         if let Some(fault) = self.fault {
             return Err(fault);
         }
-        let [stdout, stderr] = [&self.output.stdout, &self.output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        ensure!(self.output.status.success(), "{}\n{stdout}{stderr}", self.output.status);
-        ensure!(self.launches > 0, "the program launched no kernel");
+        let [stdout, stderr] =
+            [&self.output.stdout, &self.output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        if !self.output.status.success() {
+            return Err(format!("{}\n{stdout}{stderr}", self.output.status).into());
+        }
+        if self.launches == 0 {
+            return Err("the program launched no kernel".into());
+        }
         Ok(stdout.into_owned())
     }
 }

@@ -4,10 +4,12 @@
 //! in a seeded order, and stops at the first thing that the manual leaves undefined. Static rules,
 //! such as which types an instruction takes on which chip, are left to `ptxas`.
 
+mod cases;
 mod instruction;
 mod load;
 mod module;
 mod run;
 
+pub use cases::Case;
 pub use load::load;
 pub use module::Module;

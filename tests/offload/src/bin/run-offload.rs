@@ -5,9 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
-use anyhow::{Result, ensure};
 use clap::Parser;
 use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, Simulation};
+use ompir_test_support::Outcome;
 
 /// Runs a C or C++ OpenMP program with ompir's device code, on a simulator or a GPU.
 ///
@@ -52,19 +52,29 @@ struct Options {
 
 fn main() -> ExitCode {
     match run(&Options::parse()) {
-        Ok(status) => ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8),
+        Ok(status) => ExitCode::from(
+            status
+                .code()
+                .or(status.signal().map(|signal| 128 + signal))
+                .unwrap_or(1) as u8,
+        ),
         Err(error) => {
-            eprintln!("run-offload: {error:#}");
+            eprintln!("run-offload: {}", error.message().unwrap_or_default());
             ExitCode::FAILURE
         }
     }
 }
 
-fn run(options: &Options) -> Result<ExitStatus> {
+fn run(options: &Options) -> Outcome<ExitStatus> {
     let scratch = tempfile::tempdir()?;
     let directory = options.keep.as_deref().unwrap_or(scratch.path());
     std::fs::create_dir_all(directory)?;
-    let cflags: Vec<_> = options.cflags.iter().flat_map(|flags| flags.split_whitespace()).map(String::from).collect();
+    let cflags: Vec<_> = options
+        .cflags
+        .iter()
+        .flat_map(|flags| flags.split_whitespace())
+        .map(String::from)
+        .collect();
     let build = Build {
         source: &options.file,
         arch: &options.arch,
@@ -73,8 +83,15 @@ fn run(options: &Options) -> Result<ExitStatus> {
         cflags: &cflags,
         directory,
     };
-    let mut command = Command::new(build.program(if options.gpu { Hardware::Gpu } else { Hardware::Simulator })?);
-    command.args(&options.args).stdin(Stdio::inherit()).stdout(Stdio::inherit());
+    let mut command = Command::new(build.program(if options.gpu {
+        Hardware::Gpu
+    } else {
+        Hardware::Simulator
+    })?);
+    command
+        .args(&options.args)
+        .stdin(Stdio::inherit())
+        .stdout(Stdio::inherit());
     if options.gpu {
         return run_on_gpu(&mut command);
     }
@@ -83,23 +100,37 @@ fn run(options: &Options) -> Result<ExitStatus> {
     if let Some(threads) = options.block {
         simulation = simulation.block(threads as u32);
     }
-    let outcome = simulation.run(command.stderr(Stdio::inherit()))?;
-    outcome.fault.map_or(Ok(()), Err)?;
-    ensure!(outcome.launches > 0 || !outcome.output.status.success(), "the program launched no kernel");
+    let ending = simulation.run(command.stderr(Stdio::inherit()))?;
+    ending.fault.map_or(Ok(()), Err)?;
+    let status = status_of(ending.output.status, ending.launches > 0)?;
     if options.count {
-        eprintln!("waits: {}\nexecuted: {}", outcome.statistics.waits, outcome.statistics.executed);
+        eprintln!(
+            "waits: {}\nexecuted: {}",
+            ending.statistics.waits, ending.statistics.executed
+        );
     }
-    Ok(outcome.output.status)
+    Ok(status)
 }
 
 /// Only libomptarget's log can tell whether a kernel was launched.
-fn run_on_gpu(command: &mut Command) -> Result<ExitStatus> {
+fn run_on_gpu(command: &mut Command) -> Outcome<ExitStatus> {
     const LOG_LAUNCHES: &str = "16";
-    let output = command.env("OMP_TARGET_OFFLOAD", "mandatory").env("LIBOMPTARGET_INFO", LOG_LAUNCHES).output()?;
+    let output = command
+        .env("OMP_TARGET_OFFLOAD", "mandatory")
+        .env("LIBOMPTARGET_INFO", LOG_LAUNCHES)
+        .output()?;
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let (log, rest): (Vec<_>, Vec<_>) = stderr.split_inclusive('\n').partition(|line| line.contains(" info: "));
+    let (log, rest): (Vec<_>, Vec<_>) = stderr
+        .split_inclusive('\n')
+        .partition(|line| line.contains(" info: "));
     eprint!("{}", rest.concat());
     let launched = log.iter().any(|line| line.contains("Launching kernel"));
-    ensure!(launched || !output.status.success(), "the program launched no kernel");
-    Ok(output.status)
+    status_of(output.status, launched)
+}
+
+fn status_of(status: ExitStatus, launched: bool) -> Outcome<ExitStatus> {
+    if status.success() && !launched {
+        return Err("the program launched no kernel".into());
+    }
+    Ok(status)
 }

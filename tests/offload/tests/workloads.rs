@@ -1,0 +1,142 @@
+//! The programs in `tests/workloads` print `ok` on the simulators.
+//!
+//! By default each runs on sm_80 and gfx942, and in one more setting that differs from program to
+//! program. With `OMPIR_FULL_MATRIX` set, each runs in every setting.
+
+use std::path::Path;
+use std::process::Command;
+
+use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, Simulation, TOOLS};
+use ompir_test_support::{
+    Llvm, Outcome, Run, Tool, Trial, run_trials, stem, tempdir, trial, workloads,
+};
+
+type Setting = (&'static str, FrontEnd, BackEnd);
+
+const ALWAYS: [Setting; 2] = [
+    ("sm_80", FrontEnd::Unoptimised, BackEnd::Ompir),
+    ("gfx942", FrontEnd::Unoptimised, BackEnd::Ompir),
+];
+
+/// LLVM's own code for these calibrates the simulators.
+const CALIBRATION: [&str; 3] = ["dot", "generic_teams", "nbody"];
+
+/// The seeds and block sizes that each executable runs with.
+const SCHEDULES: [(u64, Option<u32>); 2] = [(0, None), (1, Some(97))];
+
+fn other_settings() -> Vec<Setting> {
+    let mut settings = Vec::new();
+    for front_end in [
+        FrontEnd::Unoptimised,
+        FrontEnd::Optimised,
+        FrontEnd::OptNone,
+    ] {
+        for back_end in [BackEnd::Ompir, BackEnd::Llc, BackEnd::OmpirUnoptimised] {
+            settings.extend(
+                ["sm_80", "gfx942", "gfx90a", "gfx1100"].map(|arch| (arch, front_end, back_end)),
+            );
+        }
+    }
+    settings.retain(|setting| !ALWAYS.contains(setting));
+    settings
+}
+
+fn prints_ok(source: &Path, (arch, front_end, back_end): Setting) -> Outcome {
+    let directory = tempdir()?;
+    let program = Build {
+        front_end,
+        back_end,
+        ..Build::new(source, arch, directory.path())
+    }
+    .program(Hardware::Simulator)?;
+    // LLVM's runtime relies on lanes that stay together, and on whole warps.
+    for &(seed, block) in if back_end == BackEnd::Stock {
+        &SCHEDULES[..1]
+    } else {
+        &SCHEDULES
+    } {
+        let simulation = Simulation::new(arch).seed(seed);
+        let simulation = block.map_or(simulation.clone(), |threads| simulation.block(threads));
+        assert_eq!(
+            simulation.run(&mut Command::new(&program))?.success()?,
+            "ok\n"
+        );
+    }
+    Ok(())
+}
+
+fn simulated(source: &Path, setting @ (arch, front_end, back_end): Setting) -> Trial {
+    let mut needs = TOOLS.to_vec();
+    if back_end == BackEnd::Stock {
+        needs.extend(
+            [
+                Tool::Clang,
+                Tool::LlvmLink,
+                Tool::Opt,
+                Tool::Llc,
+                Tool::OpenMpLibraries,
+            ]
+            .map(|tool| tool(Llvm::V19)),
+        );
+    }
+    let source = source.to_owned();
+    trial(
+        format!("{}::{arch}::{front_end:?}::{back_end:?}", stem(&source)),
+        &needs,
+        move || prints_ok(&source, setting),
+    )
+}
+
+fn assembled(source: &Path, arch: &'static str) -> Trial {
+    let source = source.to_owned();
+    trial(
+        format!("{}::{arch}::ptxas", stem(&source)),
+        &TOOLS,
+        move || {
+            let directory = tempdir()?;
+            let ptx = Build::new(&source, arch, directory.path()).assembly()?;
+            Tool::Ptxas
+                .command()
+                .args(["-arch", arch])
+                .arg(&ptx)
+                .arg("-o")
+                .arg(ptx.with_extension("cubin"))
+                .run()
+                .map(drop)
+        },
+    )
+}
+
+fn main() {
+    let is_full = std::env::var_os("OMPIR_FULL_MATRIX").is_some();
+    let others = other_settings();
+    let mut trials = Vec::new();
+    for (index, source) in workloads().iter().enumerate() {
+        // The stride has no factor in common with the number of settings.
+        let share = if is_full {
+            &others[..]
+        } else {
+            &others[index * 7 % others.len()..][..1]
+        };
+        trials.extend(
+            ALWAYS
+                .iter()
+                .chain(share)
+                .map(|&setting| simulated(source, setting)),
+        );
+        if CALIBRATION.contains(&&*stem(source)) {
+            trials.extend(
+                ["sm_80", "gfx942"]
+                    .map(|arch| simulated(source, (arch, FrontEnd::Unoptimised, BackEnd::Stock))),
+            );
+        }
+        let chips = ["sm_70", "sm_90", "sm_120"];
+        let share = if is_full {
+            &chips[..]
+        } else {
+            &chips[index % chips.len()..][..1]
+        };
+        trials.extend(share.iter().map(|arch| assembled(source, arch)));
+    }
+    run_trials(trials)
+}
