@@ -58,7 +58,7 @@ impl Counters {
         self.outstanding.retain(|load| {
             let complete = load
                 .place
-                .map_or(count == 0, |place| issued - place >= count.into());
+                .map_or(count == 0, |place| place + u64::from(count) <= issued);
             load.counter != counter || !complete
         });
     }
