@@ -204,7 +204,7 @@ fn apply_rare(op: IntegerOp, ty: Type, a: Word, source: &dyn Fn(usize) -> Word) 
             };
             select(a, operand(1), compare(relation, ty, a, operand(1)))
         }
-        IntegerOp::Abs => spoilt_by(a.undefined, ty.number(a.bits).abs() as u64),
+        IntegerOp::Abs => spoilt_by(a.undefined, ty.number(a.bits).unsigned_abs() as u64),
         IntegerOp::Neg => carried(a.undefined, a.bits.wrapping_neg()),
         IntegerOp::Popc => spoilt_by(a.undefined, a.bits.count_ones().into()),
         IntegerOp::Clz => spoilt_by(
