@@ -4,6 +4,7 @@
 
 mod dce;
 mod edit;
+pub mod link;
 pub mod parallel;
 mod pass;
 mod pipeline;

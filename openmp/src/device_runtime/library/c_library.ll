@@ -55,7 +55,7 @@ define i32 @abs(i32 %value) {
   %result = call i32 @llvm.smax.i32(i32 %value, i32 %negated)
   ret i32 %result
 }
-@__nv_abs = alias i32 (i32), ptr @abs
+@__nv_abs = alias void (), ptr @abs
 
 define i64 @labs(i64 %value) {
   %negated = sub i64 0, %value
@@ -63,5 +63,5 @@ define i64 @labs(i64 %value) {
   %result = select i1 %is.negative, i64 %negated, i64 %value
   ret i64 %result
 }
-@llabs = alias i64 (i64), ptr @labs
-@__nv_llabs = alias i64 (i64), ptr @labs
+@llabs = alias void (), ptr @labs
+@__nv_llabs = alias void (), ptr @labs

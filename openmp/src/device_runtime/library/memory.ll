@@ -240,5 +240,5 @@ define ptr @llvm_omp_target_dynamic_shared_alloc() {
   %flat = addrspacecast ptr addrspace(3) %shared to ptr
   ret ptr %flat
 }
-@llvm_omp_get_dynamic_shared = alias ptr (), ptr @llvm_omp_target_dynamic_shared_alloc
-@__kmpc_get_dynamic_shared = alias ptr (), ptr @llvm_omp_target_dynamic_shared_alloc
+@llvm_omp_get_dynamic_shared = alias void (), ptr @llvm_omp_target_dynamic_shared_alloc
+@__kmpc_get_dynamic_shared = alias void (), ptr @llvm_omp_target_dynamic_shared_alloc

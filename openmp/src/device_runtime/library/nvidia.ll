@@ -18,19 +18,19 @@ define ptr @_Znwm(i64 %size) {
   call void @require(i1 %succeeded)
   ret ptr %memory
 }
-@_Znam = alias ptr (i64), ptr @_Znwm
+@_Znam = alias void (), ptr @_Znwm
 
 define void @_ZdlPv(ptr %memory) {
   call void @free(ptr %memory)
   ret void
 }
-@_ZdaPv = alias void (ptr), ptr @_ZdlPv
+@_ZdaPv = alias void (), ptr @_ZdlPv
 
 define void @_ZdlPvm(ptr %memory, i64 %size) {
   call void @free(ptr %memory)
   ret void
 }
-@_ZdaPvm = alias void (ptr, i64), ptr @_ZdlPvm
+@_ZdaPvm = alias void (), ptr @_ZdlPvm
 
 define void @omp_set_lock(ptr %lock) {
   call void @lock.take(ptr %lock)

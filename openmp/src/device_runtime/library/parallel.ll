@@ -7,9 +7,8 @@
 @arguments.room = internal addrspace(3) global [24 x ptr] undef, align 8
 
 ; Stands for `__kmpc_parallel_51` and `_60`. `%region` takes the argument array; `%work` is what a
-; state machine knows the region by. `%fenced` is false where the linker has shown that nothing
-; around the region needs ordering against it.
-define void @__ompir_parallel(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %fenced) {
+; state machine knows the region by.
+define void @__ompir_parallel(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count) {
 entry:
   %level = call i32 @context.level()
   %is.outermost = icmp eq i32 %level, 0
@@ -31,7 +30,7 @@ spmd:
   %wants.all = call i1 @__ompir_known_zero(i32 %wanted)
   br i1 %wants.all, label %block, label %part
 block:
-  call void @run.on.block(ptr %region, ptr %arguments, i1 %fenced)
+  call void @run.on.block(ptr %region, ptr %arguments)
   ret void
 part:
   call void @run.on.part(i32 %wanted, ptr %region, ptr %arguments)
@@ -63,22 +62,12 @@ define internal i32 @threads.granted(i32 %wanted) {
   ret i32 %granted
 }
 
-define internal void @run.on.block(ptr %region, ptr %arguments, i1 %fenced) {
-  call void @barrier.if(i1 %fenced)
+define internal void @run.on.block(ptr %region, ptr %arguments) {
+  call void @ompir.gpu.barrier()
   %context = call i32 @context.of.region(i32 1)
   call void @__ompir_enter(i32 %context)
   call void %region(ptr %arguments)
-  call void @barrier.if(i1 %fenced)
-  ret void
-}
-
-define internal void @barrier.if(i1 %needed) {
-entry:
-  br i1 %needed, label %wait, label %done
-wait:
   call void @ompir.gpu.barrier()
-  br label %done
-done:
   ret void
 }
 
@@ -162,11 +151,6 @@ define i16 @__kmpc_parallel_level(ptr %location, i32 %thread) {
   %level = call i32 @context.level()
   %narrow = trunc i32 %level to i16
   ret i16 %narrow
-}
-
-; Front ends only hand this number back to the runtime, which has no use for it.
-define i32 @__kmpc_global_thread_num(ptr %location) {
-  ret i32 0
 }
 
 define void @__kmpc_push_proc_bind(ptr %location, i32 %thread, i32 %policy) {

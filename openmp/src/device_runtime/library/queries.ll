@@ -22,7 +22,6 @@ define i32 @omp_get_num_teams() {
   %teams = call i32 @ompir.gpu.grid.dim.x()
   ret i32 %teams
 }
-@__kmpc_get_hardware_num_blocks = alias i32 (), ptr @omp_get_num_teams
 
 define i32 @omp_get_level() {
   %level = call i32 @context.level()
@@ -36,7 +35,7 @@ define i32 @omp_get_active_level() {
   %levels = zext i1 %is.active to i32
   ret i32 %levels
 }
-@omp_in_parallel = alias i32 (), ptr @omp_get_active_level
+@omp_in_parallel = alias void (), ptr @omp_get_active_level
 
 define i32 @omp_get_team_size(i32 %level) {
   %team = call i32 @team.at(i32 %level)
@@ -60,7 +59,7 @@ define i32 @omp_get_thread_limit() {
   %limit = call i32 @team.limit()
   ret i32 %limit
 }
-@omp_get_teams_thread_limit = alias i32 (), ptr @omp_get_thread_limit
+@omp_get_teams_thread_limit = alias void (), ptr @omp_get_thread_limit
 
 ; Inside a region both concern nested regions, which have one thread.
 
@@ -109,22 +108,11 @@ define i32 @omp_get_num_devices() {
   %count = load i32, ptr addrspace(1) %field, align 4
   ret i32 %count
 }
-@omp_get_initial_device = alias i32 (), ptr @omp_get_num_devices
+@omp_get_initial_device = alias void (), ptr @omp_get_num_devices
 
-define i32 @__kmpc_get_hardware_thread_id_in_block() {
-  %thread = call i32 @ompir.gpu.thread.id.x()
-  ret i32 %thread
-}
-
-define i32 @__kmpc_get_hardware_num_threads_in_block() {
+define i32 @omp_get_num_procs() {
   %threads = call i32 @ompir.gpu.block.dim.x()
   ret i32 %threads
-}
-@omp_get_num_procs = alias i32 (), ptr @__kmpc_get_hardware_num_threads_in_block
-
-define i32 @__kmpc_get_warp_size() {
-  %warp = call i32 @ompir.gpu.warp.size()
-  ret i32 %warp
 }
 
 ; Settings that a GPU does not let a program change.
@@ -132,18 +120,18 @@ define i32 @__kmpc_get_warp_size() {
 define i32 @omp_is_initial_device() {
   ret i32 0
 }
-@omp_get_dynamic = alias i32 (), ptr @omp_is_initial_device
-@omp_get_nested = alias i32 (), ptr @omp_is_initial_device
-@omp_get_cancellation = alias i32 (), ptr @omp_is_initial_device
-@omp_get_proc_bind = alias i32 (), ptr @omp_is_initial_device
-@omp_get_num_places = alias i32 (), ptr @omp_is_initial_device
-@omp_get_partition_num_places = alias i32 (), ptr @omp_is_initial_device
-@omp_get_max_task_priority = alias i32 (), ptr @omp_is_initial_device
+@omp_get_dynamic = alias void (), ptr @omp_is_initial_device
+@omp_get_nested = alias void (), ptr @omp_is_initial_device
+@omp_get_cancellation = alias void (), ptr @omp_is_initial_device
+@omp_get_proc_bind = alias void (), ptr @omp_is_initial_device
+@omp_get_num_places = alias void (), ptr @omp_is_initial_device
+@omp_get_partition_num_places = alias void (), ptr @omp_is_initial_device
+@omp_get_max_task_priority = alias void (), ptr @omp_is_initial_device
 
 define i32 @omp_get_max_active_levels() {
   ret i32 1
 }
-@omp_get_supported_active_levels = alias i32 (), ptr @omp_get_max_active_levels
+@omp_get_supported_active_levels = alias void (), ptr @omp_get_max_active_levels
 
 define i32 @omp_get_place_num() {
   ret i32 -1
@@ -159,5 +147,5 @@ define void @omp_get_schedule(ptr %kind, ptr %chunk) {
 define void @omp_set_dynamic(i32 %enabled) {
   ret void
 }
-@omp_set_nested = alias void (i32), ptr @omp_set_dynamic
-@omp_set_max_active_levels = alias void (i32), ptr @omp_set_dynamic
+@omp_set_nested = alias void (), ptr @omp_set_dynamic
+@omp_set_max_active_levels = alias void (), ptr @omp_set_dynamic

@@ -4,26 +4,26 @@
 ; Front ends normalise their loops to a step of 1. The arithmetic is on offsets from the lower
 ; bound, so it serves signed and unsigned counters alike.
 
-@__kmpc_for_static_init_4 = alias void (), ptr @for.init.i32
-@__kmpc_for_static_init_4u = alias void (), ptr @for.init.i32
-@__kmpc_for_static_init_8 = alias void (), ptr @for.init.i64
-@__kmpc_for_static_init_8u = alias void (), ptr @for.init.i64
-@__kmpc_distribute_static_init_4 = alias void (), ptr @distribute.init.i32
-@__kmpc_distribute_static_init_4u = alias void (), ptr @distribute.init.i32
-@__kmpc_distribute_static_init_8 = alias void (), ptr @distribute.init.i64
-@__kmpc_distribute_static_init_8u = alias void (), ptr @distribute.init.i64
-@__kmpc_for_static_loop_4 = alias void (), ptr @for.loop.i32
-@__kmpc_for_static_loop_4u = alias void (), ptr @for.loop.i32
-@__kmpc_for_static_loop_8 = alias void (), ptr @for.loop.i64
-@__kmpc_for_static_loop_8u = alias void (), ptr @for.loop.i64
-@__kmpc_distribute_static_loop_4 = alias void (), ptr @distribute.loop.i32
-@__kmpc_distribute_static_loop_4u = alias void (), ptr @distribute.loop.i32
-@__kmpc_distribute_static_loop_8 = alias void (), ptr @distribute.loop.i64
-@__kmpc_distribute_static_loop_8u = alias void (), ptr @distribute.loop.i64
-@__kmpc_distribute_for_static_loop_4 = alias void (), ptr @distribute.for.loop.i32
-@__kmpc_distribute_for_static_loop_4u = alias void (), ptr @distribute.for.loop.i32
-@__kmpc_distribute_for_static_loop_8 = alias void (), ptr @distribute.for.loop.i64
-@__kmpc_distribute_for_static_loop_8u = alias void (), ptr @distribute.for.loop.i64
+@__kmpc_for_static_init_4 = alias void (), ptr @__ompir_for_init.i32
+@__kmpc_for_static_init_4u = alias void (), ptr @__ompir_for_init.i32
+@__kmpc_for_static_init_8 = alias void (), ptr @__ompir_for_init.i64
+@__kmpc_for_static_init_8u = alias void (), ptr @__ompir_for_init.i64
+@__kmpc_distribute_static_init_4 = alias void (), ptr @__ompir_distribute_init.i32
+@__kmpc_distribute_static_init_4u = alias void (), ptr @__ompir_distribute_init.i32
+@__kmpc_distribute_static_init_8 = alias void (), ptr @__ompir_distribute_init.i64
+@__kmpc_distribute_static_init_8u = alias void (), ptr @__ompir_distribute_init.i64
+@__kmpc_for_static_loop_4 = alias void (), ptr @__ompir_for_loop.i32
+@__kmpc_for_static_loop_4u = alias void (), ptr @__ompir_for_loop.i32
+@__kmpc_for_static_loop_8 = alias void (), ptr @__ompir_for_loop.i64
+@__kmpc_for_static_loop_8u = alias void (), ptr @__ompir_for_loop.i64
+@__kmpc_distribute_static_loop_4 = alias void (), ptr @__ompir_distribute_loop.i32
+@__kmpc_distribute_static_loop_4u = alias void (), ptr @__ompir_distribute_loop.i32
+@__kmpc_distribute_static_loop_8 = alias void (), ptr @__ompir_distribute_loop.i64
+@__kmpc_distribute_static_loop_8u = alias void (), ptr @__ompir_distribute_loop.i64
+@__kmpc_distribute_for_static_loop_4 = alias void (), ptr @__ompir_distribute_for_loop.i32
+@__kmpc_distribute_for_static_loop_4u = alias void (), ptr @__ompir_distribute_for_loop.i32
+@__kmpc_distribute_for_static_loop_8 = alias void (), ptr @__ompir_distribute_for_loop.i64
+@__kmpc_distribute_for_static_loop_8u = alias void (), ptr @__ompir_distribute_for_loop.i64
 
 define internal i32 @widen.i32(i32 %value) {
   ret i32 %value
@@ -34,14 +34,14 @@ define internal i64 @widen.i64(i32 %value) {
   ret i64 %wide
 }
 
-define internal void @for.init.iN(ptr %location, i32 %thread, i32 %schedule, ptr %last, ptr %lower, ptr %upper, ptr %stride, iN %step, iN %chunk) {
+define void @__ompir_for_init.iN(ptr %location, i32 %thread, i32 %schedule, ptr %last, ptr %lower, ptr %upper, ptr %stride, iN %step, iN %chunk) {
 entry:
   ; The high bits are the monotonic and nonmonotonic modifiers.
   %kind = and i32 %schedule, 255
   %over.teams = icmp uge i32 %kind, 91
   br i1 %over.teams, label %teams, label %threads
 teams:
-  call void @distribute.init.iN(ptr null, i32 0, i32 %kind, ptr %last, ptr %lower, ptr %upper, ptr %stride, iN %step, iN %chunk)
+  call void @__ompir_distribute_init.iN(ptr null, i32 0, i32 %kind, ptr %last, ptr %lower, ptr %upper, ptr %stride, iN %step, iN %chunk)
   ret void
 threads:
   %rank = call i32 @team.rank()
@@ -51,7 +51,7 @@ threads:
   ret void
 }
 
-define internal void @distribute.init.iN(ptr %location, i32 %thread, i32 %schedule, ptr %last, ptr %lower, ptr %upper, ptr %stride, iN %step, iN %chunk) {
+define void @__ompir_distribute_init.iN(ptr %location, i32 %thread, i32 %schedule, ptr %last, ptr %lower, ptr %upper, ptr %stride, iN %step, iN %chunk) {
   %team = call i32 @ompir.gpu.block.id.x()
   %teams = call i32 @ompir.gpu.grid.dim.x()
   %kind = and i32 %schedule, 255
@@ -125,70 +125,23 @@ done:
   ret void
 }
 
-; The two halves of a combined loop that `combined_loop.rs` has made into one grid-stride loop.
-; The team's share starts at its first chunk and reaches to the end of the loop.
-
-define void @__ompir_grid_distribute.iN(ptr %last.out, ptr %lower.out, ptr %upper.out, ptr %stride.out) {
-  %narrow.team = call i32 @ompir.gpu.block.id.x()
-  %narrow.teams = call i32 @ompir.gpu.grid.dim.x()
-  %narrow.threads = call i32 @ompir.gpu.block.dim.x()
-  %team = call iN @widen.iN(i32 %narrow.team)
-  %teams = call iN @widen.iN(i32 %narrow.teams)
-  %threads = call iN @widen.iN(i32 %narrow.threads)
-  %lower = load iN, ptr %lower.out
-  %upper = load iN, ptr %upper.out
-  %begin = mul iN %team, %threads
-  %first = add iN %lower, %begin
-  store iN %first, ptr %lower.out
-  store iN 0, ptr %stride.out
-  %span = sub iN %upper, %lower
-  %last.chunk = udiv iN %span, %threads
-  %last.team = urem iN %last.chunk, %teams
-  %is.last = icmp eq iN %last.team, %team
-  %last = zext i1 %is.last to i32
-  store i32 %last, ptr %last.out
-  ret void
-}
-
-define void @__ompir_grid_for.iN(ptr %last.out, ptr %lower.out, ptr %upper.out, ptr %stride.out) {
-  %narrow.thread = call i32 @ompir.gpu.thread.id.x()
-  %narrow.teams = call i32 @ompir.gpu.grid.dim.x()
-  %narrow.threads = call i32 @ompir.gpu.block.dim.x()
-  %thread = call iN @widen.iN(i32 %narrow.thread)
-  %teams = call iN @widen.iN(i32 %narrow.teams)
-  %threads = call iN @widen.iN(i32 %narrow.threads)
-  %lower = load iN, ptr %lower.out
-  %upper = load iN, ptr %upper.out
-  %first = add iN %lower, %thread
-  %stride = mul iN %teams, %threads
-  store iN %first, ptr %lower.out
-  store iN %first, ptr %upper.out
-  store iN %stride, ptr %stride.out
-  %span = sub iN %upper, %lower
-  %last.thread = urem iN %span, %stride
-  %is.last = icmp eq iN %last.thread, %thread
-  %last = zext i1 %is.last to i32
-  store i32 %last, ptr %last.out
-  ret void
-}
-
 ; Loops that take their body as a callback. A chunk size of 0 leaves the choice to us.
 
-define internal void @for.loop.iN(ptr %location, ptr %body, ptr %argument, iN %trips, iN %threads, iN %chunk, i8 %once) {
+define void @__ompir_for_loop.iN(ptr %location, ptr %body, ptr %argument, iN %trips, iN %threads, iN %chunk, i8 %once) {
   %rank = call i32 @team.rank()
   %size = call i32 @team.size()
   call void @run.share.iN(ptr %body, ptr %argument, iN 0, iN %trips, i32 %rank, i32 %size, iN %chunk)
   ret void
 }
 
-define internal void @distribute.loop.iN(ptr %location, ptr %body, ptr %argument, iN %trips, iN %chunk, i8 %once) {
+define void @__ompir_distribute_loop.iN(ptr %location, ptr %body, ptr %argument, iN %trips, iN %chunk, i8 %once) {
   %team = call i32 @ompir.gpu.block.id.x()
   %teams = call i32 @ompir.gpu.grid.dim.x()
   call void @run.share.iN(ptr %body, ptr %argument, iN 0, iN %trips, i32 %team, i32 %teams, iN %chunk)
   ret void
 }
 
-define internal void @distribute.for.loop.iN(ptr %location, ptr %body, ptr %argument, iN %trips, iN %threads, iN %team.chunk, iN %thread.chunk, i8 %once) {
+define void @__ompir_distribute_for_loop.iN(ptr %location, ptr %body, ptr %argument, iN %trips, iN %threads, iN %team.chunk, iN %thread.chunk, i8 %once) {
 entry:
   %narrow.team = call i32 @ompir.gpu.block.id.x()
   %narrow.teams = call i32 @ompir.gpu.grid.dim.x()

@@ -85,7 +85,7 @@ define void @__kmpc_barrier_simple_spmd(ptr %location, i32 %thread) {
   call void @ompir.gpu.barrier()
   ret void
 }
-@__kmpc_barrier_simple_generic = alias void (ptr, i32), ptr @__kmpc_barrier_simple_spmd
+@__kmpc_barrier_simple_generic = alias void (), ptr @__kmpc_barrier_simple_spmd
 
 define void @__kmpc_flush(ptr %location) {
   fence syncscope("agent") seq_cst
@@ -97,7 +97,7 @@ define void @__kmpc_flush(ptr %location) {
 define i32 @__kmpc_cancel(ptr %location, i32 %thread, i32 %construct) {
   ret i32 0
 }
-@__kmpc_cancellationpoint = alias i32 (ptr, i32, i32), ptr @__kmpc_cancel
+@__kmpc_cancellationpoint = alias void (), ptr @__kmpc_cancel
 
 define i32 @__kmpc_cancel_barrier(ptr %location, i32 %thread) {
   call void @team.barrier()
@@ -115,25 +115,7 @@ define i32 @__kmpc_master(ptr %location, i32 %thread) {
   %result = call i32 @__kmpc_masked(ptr null, i32 0, i32 0)
   ret i32 %result
 }
-@__kmpc_single = alias i32 (ptr, i32), ptr @__kmpc_master
-
-; The many calls that leave a GPU nothing to do. An ordered loop runs on one thread.
-define void @__kmpc_end_master(ptr %location, i32 %thread) {
-  ret void
-}
-@__kmpc_end_masked = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_end_single = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_ordered = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_end_ordered = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_for_static_fini = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_distribute_static_fini = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_dispatch_fini_4 = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_dispatch_fini_4u = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_dispatch_fini_8 = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_dispatch_fini_8u = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_dispatch_deinit = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_taskgroup = alias void (ptr, i32), ptr @__kmpc_end_master
-@__kmpc_end_taskgroup = alias void (ptr, i32), ptr @__kmpc_end_master
+@__kmpc_single = alias void (), ptr @__kmpc_master
 
 ; Locks. A lane that spins keeps the rest of its warp from running where they share a program
 ; counter, so `__kmpc_critical` must be called by one lane at a time. Clang sees to that; for other
@@ -159,7 +141,7 @@ define void @omp_unset_lock(ptr %lock) {
   store atomic i32 0, ptr %lock syncscope("agent") release, align 4
   ret void
 }
-@omp_init_lock = alias void (ptr), ptr @omp_unset_lock
+@omp_init_lock = alias void (), ptr @omp_unset_lock
 
 define void @omp_destroy_lock(ptr %lock) {
   ret void

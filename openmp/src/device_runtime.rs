@@ -1,0 +1,90 @@
+//! The runtime that a GPU image carries.
+//!
+//! It is a library of `.ll` functions, one source for both GPU families. Linking takes three steps:
+//!
+//! 1. Calls whose meaning hangs on their surroundings are rewritten to the library's own entry
+//!    points, with that knowledge as arguments ([`combined_loop`], [`rewrite`]).
+//! 2. The functions that are now called, and no others, are parsed into the module ([`library`]).
+//! 3. They are expanded at each call, for the [context](context::Context) that the call is in
+//!    ([`specialise`], [`expand`]). What does not apply there is never copied.
+
+mod combined_loop;
+mod context;
+mod critical;
+mod expand;
+pub(crate) mod kernel;
+mod library;
+pub(crate) mod region;
+mod rewrite;
+mod specialise;
+mod tasks;
+
+use ompir_ir::{AddrSpace, Error, ErrorKind, Linkage, Module, Symbol, Target, Visibility};
+
+use crate::call_graph::CallGraph;
+
+/// Makes a GPU module stand alone, by supplying the OpenMP runtime and the C library functions
+/// that it calls. What other modules cannot see, and no kernel uses, is removed.
+///
+/// A call that the runtime cannot answer is left as it is, since it may yet fold away;
+/// [`check_device_symbols`] reports it.
+///
+/// # Errors
+///
+/// If the module is not for a GPU, or calls the runtime in a way that its ABI does not allow.
+pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
+    let Some(target) = module.target().filter(|target| target.is_gpu()) else {
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            "the device runtime needs a module for a GPU",
+        ));
+    };
+    internalise_unexported(module);
+    let graph = CallGraph::new(module);
+    rewrite::check_signatures(module, &graph)?;
+    let kernels = kernel::find(module, &graph)?;
+    let mut inlined = combined_loop::fuse(module, &graph, &kernels);
+    let contexts = rewrite::kernels(module, &graph, &kernels);
+    rewrite::calls(module, &graph, target)?;
+    inlined.extend(region::rewrite(module, &graph)?);
+    inlined.extend(library::import(module, target)?);
+    if inlined.is_empty() {
+        return Ok(());
+    }
+    specialise::run(module, &inlined, &contexts)
+}
+
+/// Checks that a GPU module needs nothing but what its driver provides.
+///
+/// # Errors
+///
+/// If a function or variable is used but not defined. The error gives the chain of calls that
+/// leads there.
+pub fn check_device_symbols(module: &Module) -> Result<(), Error> {
+    let is_provided = |symbol| {
+        let name = module.symbol_name(symbol);
+        let is_system_call = module.target() == Some(Target::Nvptx)
+            && matches!(name, "vprintf" | "malloc" | "free" | "__assertfail");
+        is_system_call || module.symbol(symbol).space == AddrSpace::SHARED
+    };
+    ompir_opt::link::check_resolved(module, is_provided)
+}
+
+/// Nothing is linked to an image later, so only what its loader can look up needs a name.
+fn internalise_unexported(module: &mut Module) {
+    let is_unexported = |&symbol: &Symbol| {
+        let data = module.symbol(symbol);
+        let is_unseen = match symbol {
+            Symbol::Func(func) => {
+                !module[func].is_kernel()
+                    && (data.visibility == Visibility::Hidden || data.linkage.is_discardable())
+            }
+            Symbol::Global(_) => data.space == AddrSpace::SHARED,
+            Symbol::Alias(_) => data.visibility == Visibility::Hidden,
+        };
+        is_unseen && !module.is_declaration(symbol) && data.linkage != Linkage::Private
+    };
+    for symbol in module.symbols().filter(is_unexported).collect::<Vec<_>>() {
+        ompir_opt::link::internalise(module, symbol);
+    }
+}

@@ -1,0 +1,188 @@
+//! The `.ll` sources, and fetching from them what a module calls.
+//!
+//! A shelf's text is indexed the first time a module needs a name from outside itself. Only the
+//! functions that are asked for, and what they refer to, are ever parsed.
+
+use std::sync::OnceLock;
+
+use hashbrown::HashMap;
+use ompir_ir::{AttributeFlag, Error, Func, Module, Symbol, Target, Visibility};
+use ompir_read_llvm_text::Library;
+
+use super::expand::Primitive;
+use crate::call_graph::CallGraph;
+
+macro_rules! sources {
+    ($($file:literal),* $(,)?) => { &[$(include_str!(concat!("library/", $file, ".ll"))),*] };
+}
+
+const RUNTIME: &[&str] = sources![
+    "primitives",
+    "context",
+    "kernel",
+    "parallel",
+    "synchronise",
+    "static_loops",
+    "dynamic_loops",
+    "reduce",
+    "memory",
+    "tasks",
+    "queries",
+    "c_library",
+];
+
+/// What a combined loop needs, apart, so that the commonest kernel indexes a page and not the library.
+static GRID_LOOPS: Shelf = Shelf::new(&[sources!["grid_loops"]]);
+static NVIDIA_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["nvidia"]]);
+static AMD_RUNTIME: Shelf = Shelf::new(&[RUNTIME]);
+
+/// Defines those of the module's declarations that the library has. Gives the runtime's functions
+/// that are to be expanded where they are called.
+pub(super) fn import(module: &mut Module, target: Target) -> Result<Vec<Func>, Error> {
+    let runtime = if target == Target::Nvptx {
+        &NVIDIA_RUNTIME
+    } else {
+        &AMD_RUNTIME
+    };
+    // Rewriting leaves declarations that nothing calls, and they must not fetch anything.
+    let graph = CallGraph::new(module);
+    for func in module
+        .functions()
+        .filter(|&func| module.is_declaration(func) && !graph.is_referenced(func))
+        .collect::<Vec<_>>()
+    {
+        module.remove_symbol(func);
+    }
+    let mut symbols = GRID_LOOPS.import(module)?;
+    symbols.extend(runtime.import(module)?);
+    let is_expanded = |&func: &Func| {
+        !module.is_declaration(func) && !module.function_has(func, AttributeFlag::NoInline)
+    };
+    Ok(symbols
+        .into_iter()
+        .filter_map(Symbol::as_func)
+        .filter(is_expanded)
+        .collect())
+}
+
+/// Source files that may refer to each other.
+struct Shelf {
+    files: &'static [&'static [&'static str]],
+    text: OnceLock<Text>,
+    library: OnceLock<Result<Library<'static>, Error>>,
+}
+
+/// A shelf's files as one text, with templates spelled out and aliases taken aside.
+#[derive(Default)]
+struct Text {
+    definitions: String,
+    aliases: HashMap<&'static str, &'static str>,
+}
+
+impl Shelf {
+    const fn new(files: &'static [&'static [&'static str]]) -> Self {
+        Self {
+            files,
+            text: OnceLock::new(),
+            library: OnceLock::new(),
+        }
+    }
+
+    /// Gives the symbols that it defines.
+    fn import(&'static self, module: &mut Module) -> Result<Vec<Symbol>, Error> {
+        let is_missing = |&func: &Func| {
+            module.is_declaration(func)
+                && Primitive::ALL
+                    .iter()
+                    .all(|&(_, name)| name != module.symbol_name(func))
+        };
+        let wanted: Vec<Func> = module.functions().filter(is_missing).collect();
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let text = self
+            .text
+            .get_or_init(|| Text::new(self.files.iter().copied().flatten().copied()));
+        let library = self
+            .library
+            .get_or_init(|| Library::new(&text.definitions))
+            .as_ref()
+            .map_err(Error::clone)?;
+
+        let mut names = Vec::new();
+        let mut duplicates = HashMap::new();
+        for func in wanted {
+            if let Some(&name) = text.aliases.get(module.symbol_name(func)) {
+                match module.find_function(name) {
+                    Some(original) => {
+                        duplicates.insert(module.address_of(func), module.address_of(original));
+                        module.remove_symbol(func);
+                        continue;
+                    }
+                    None => module.rename(func, name),
+                }
+            }
+            names.extend(
+                Some(module.symbol_name(func))
+                    .filter(|name| library.defines(name))
+                    .map(str::to_owned),
+            );
+        }
+        if !duplicates.is_empty() {
+            module.replace_constants(&duplicates);
+        }
+        let symbols = library.import(module, names.iter().map(String::as_str))?;
+        for &symbol in &symbols {
+            // The loader looks up what is protected.
+            if !module.is_declaration(symbol)
+                && module.symbol(symbol).visibility != Visibility::Protected
+            {
+                ompir_opt::link::internalise(module, symbol);
+            }
+        }
+        Ok(symbols)
+    }
+}
+
+impl Text {
+    fn new(files: impl Iterator<Item = &'static str> + Clone) -> Self {
+        let capacity = files.clone().map(str::len).sum::<usize>() * 5 / 4;
+        let mut text = Self {
+            definitions: String::with_capacity(capacity),
+            ..Self::default()
+        };
+        files.for_each(|file| text.add_file(file));
+        text
+    }
+
+    fn add_file(&mut self, mut rest: &'static str) {
+        while !rest.is_empty() {
+            let line = rest.split_inclusive('\n').next().unwrap_or(rest);
+            let mut length = line.len();
+            if line.starts_with("define") {
+                length = rest.find("\n}").map_or(rest.len(), |end| end + 2);
+                self.add_function(&rest[..length], line.contains(".iN("));
+            } else if let Some((alias, aliasee)) = line
+                .strip_prefix('@')
+                .and_then(|line| line.split_once(" = alias "))
+            {
+                self.aliases.insert(
+                    alias,
+                    aliasee.rsplit('@').next().unwrap_or_default().trim_end(),
+                );
+            } else if !line.starts_with(';') {
+                self.definitions.push_str(line);
+            }
+            rest = &rest[length..];
+        }
+    }
+
+    fn add_function(&mut self, function: &str, is_template: bool) {
+        if is_template {
+            self.definitions
+                .extend(["i32", "i64"].map(|counter| function.replace("iN", counter) + "\n"));
+        } else {
+            self.definitions.push_str(function);
+        }
+    }
+}

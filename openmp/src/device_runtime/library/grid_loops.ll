@@ -1,0 +1,76 @@
+; A combined loop that `combined_loop.rs` has made into one grid-stride loop. This file stands alone.
+
+declare void @__ompir_enter(i32)
+
+define internal i32 @grid.widen.i32(i32 %value) {
+  ret i32 %value
+}
+
+define internal i64 @grid.widen.i64(i32 %value) {
+  %wide = zext i32 %value to i64
+  ret i64 %wide
+}
+
+; Runs the loop's region on the whole block; `%fenced` if the team has variables of its own.
+define void @__ompir_grid_region(ptr %region, ptr %arguments, i32 %context, i1 %fenced) {
+  call void @grid.fence(i1 %fenced)
+  call void @__ompir_enter(i32 %context)
+  call void %region(ptr %arguments)
+  call void @grid.fence(i1 %fenced)
+  ret void
+}
+
+define internal void @grid.fence(i1 %needed) {
+entry:
+  br i1 %needed, label %wait, label %done
+wait:
+  call void @ompir.gpu.barrier()
+  br label %done
+done:
+  ret void
+}
+
+; The team's share starts at its first chunk and reaches to the end of the loop.
+define void @__ompir_grid_distribute.iN(ptr %last.out, ptr %lower.out, ptr %upper.out, ptr %stride.out) {
+  %narrow.team = call i32 @ompir.gpu.block.id.x()
+  %narrow.teams = call i32 @ompir.gpu.grid.dim.x()
+  %narrow.threads = call i32 @ompir.gpu.block.dim.x()
+  %team = call iN @grid.widen.iN(i32 %narrow.team)
+  %teams = call iN @grid.widen.iN(i32 %narrow.teams)
+  %threads = call iN @grid.widen.iN(i32 %narrow.threads)
+  %lower = load iN, ptr %lower.out
+  %upper = load iN, ptr %upper.out
+  %begin = mul iN %team, %threads
+  %first = add iN %lower, %begin
+  store iN %first, ptr %lower.out
+  store iN 0, ptr %stride.out
+  %span = sub iN %upper, %lower
+  %last.chunk = udiv iN %span, %threads
+  %last.team = urem iN %last.chunk, %teams
+  %is.last = icmp eq iN %last.team, %team
+  %last = zext i1 %is.last to i32
+  store i32 %last, ptr %last.out
+  ret void
+}
+
+define void @__ompir_grid_for.iN(ptr %last.out, ptr %lower.out, ptr %upper.out, ptr %stride.out) {
+  %narrow.thread = call i32 @ompir.gpu.thread.id.x()
+  %narrow.teams = call i32 @ompir.gpu.grid.dim.x()
+  %narrow.threads = call i32 @ompir.gpu.block.dim.x()
+  %thread = call iN @grid.widen.iN(i32 %narrow.thread)
+  %teams = call iN @grid.widen.iN(i32 %narrow.teams)
+  %threads = call iN @grid.widen.iN(i32 %narrow.threads)
+  %lower = load iN, ptr %lower.out
+  %upper = load iN, ptr %upper.out
+  %first = add iN %lower, %thread
+  %stride = mul iN %teams, %threads
+  store iN %first, ptr %lower.out
+  store iN %first, ptr %upper.out
+  store iN %stride, ptr %stride.out
+  %span = sub iN %upper, %lower
+  %last.thread = urem iN %span, %stride
+  %is.last = icmp eq iN %last.thread, %thread
+  %last = zext i1 %is.last to i32
+  store i32 %last, ptr %last.out
+  ret void
+}

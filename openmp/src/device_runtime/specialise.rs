@@ -1,0 +1,350 @@
+//! Giving each function a version for every context that it is called in.
+//!
+//! The walk starts at the kernels, whose context is known, and at whatever else can be reached from
+//! outside. A function that asks for its context, itself or through others, is copied for each
+//! known one that a direct call is in; most have one. A function that is called through a pointer
+//! or from outside keeps its name and finds its context at run time, in a word of shared memory
+//! that each thread sets before such a call. What the walk never meets is removed.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use hashbrown::{HashMap, HashSet};
+use ompir_ir::{
+    AddrSpace, Attachments, Block, Body, Builder, CastOp, Const, Editor, Error, Func, Global, Inst,
+    Intrinsic, Linkage, Module, Op, RuntimeCall, Signedness, Symbol, Type, Value,
+};
+
+use super::context::Context;
+use super::expand::{Expander, Roles};
+use crate::call_graph::{CallGraph, as_function, body_of};
+
+/// The most threads that a block can have on any GPU.
+const LARGEST_BLOCK: u64 = 1024;
+
+/// `expanded` are the library's functions, and `kernels` the contexts of OpenMP kernels.
+pub(super) fn run(
+    module: &mut Module,
+    expanded: &[Func],
+    kernels: &HashMap<Func, Context>,
+) -> Result<(), Error> {
+    let roles = Roles::new(module, expanded);
+    let graph = CallGraph::new(module);
+    // The library passes its context on to its callbacks.
+    let calling_back = graph
+        .indirect_calls()
+        .iter()
+        .map(|site| site.func)
+        .filter(|&func| !roles.is_called(func));
+    let asking = graph.reaching(calling_back.chain(roles.context_primitive()));
+    let roots: Vec<Symbol> = module
+        .symbols()
+        .filter(|&symbol| is_root(module, symbol))
+        .collect();
+    let mut walk = Walk {
+        roles,
+        asking,
+        kernels,
+        versions: HashMap::new(),
+        copies: SecondaryMap::new(),
+        met: HashSet::new(),
+        met_constants: HashSet::new(),
+        pending: Vec::new(),
+        finished: Vec::new(),
+        table: None,
+        table_is_read: false,
+    };
+    roots.into_iter().for_each(|root| walk.meet(module, root));
+    let mut next = 0;
+    while let Some(&job) = walk.pending.get(next) {
+        walk.specialise(module, job)
+            .map_err(|error| error.in_function(module.symbol_name(job.source)))?;
+        next += 1;
+    }
+    walk.finish(module);
+    Ok(())
+}
+
+fn is_root(module: &Module, symbol: Symbol) -> bool {
+    let is_kernel = symbol
+        .as_func()
+        .is_some_and(|func| module[func].is_kernel());
+    !module.is_declaration(symbol) && (is_kernel || !module.symbol(symbol).linkage.is_discardable())
+}
+
+/// A body to make: that of `source`, for `target`.
+#[derive(Clone, Copy)]
+struct Job {
+    source: Func,
+    target: Func,
+    context: Option<Context>,
+}
+
+/// A body that has been made, and that waits until the originals are no longer needed.
+struct Finished {
+    func: Func,
+    body: Body,
+    /// The code that reads the function's own context at run time.
+    lookup: Vec<Inst>,
+    /// The calls whose callee may do the same, with what it must find.
+    handovers: Vec<(Inst, Value)>,
+}
+
+struct Walk<'a> {
+    roles: Roles,
+    /// The functions that may ask for their context.
+    asking: EntitySet<Func>,
+    kernels: &'a HashMap<Func, Context>,
+    versions: HashMap<(Func, Context), Func>,
+    /// The versions of each function, in the order they were made.
+    copies: SecondaryMap<Func, Vec<Func>>,
+    met: HashSet<Symbol>,
+    met_constants: HashSet<Const>,
+    pending: Vec<Job>,
+    finished: Vec<Finished>,
+    /// Each thread's context, for the functions that look it up.
+    table: Option<Global>,
+    table_is_read: bool,
+}
+
+impl Walk<'_> {
+    fn meet(&mut self, module: &Module, symbol: Symbol) {
+        self.meet_constant(module, module.address_of(symbol));
+    }
+
+    fn meet_constant(&mut self, module: &Module, constant: Const) {
+        let mut constants: smallvec::SmallVec<[Const; 8]> = smallvec::smallvec![constant];
+        while let Some(constant) = constants.pop() {
+            match module.as_symbol(constant) {
+                Some(symbol) if !self.met.insert(symbol) => {}
+                Some(Symbol::Func(func)) if !module.is_declaration(func) => {
+                    let context = module[func].is_kernel().then(|| {
+                        self.kernels
+                            .get(&func)
+                            .copied()
+                            .unwrap_or(Context::WHOLE_BLOCK_REGION)
+                    });
+                    self.pending.push(Job {
+                        source: func,
+                        target: func,
+                        context,
+                    });
+                    constants.extend(module[func].personality);
+                }
+                Some(Symbol::Global(global)) => constants.extend(module[global].initializer),
+                Some(Symbol::Alias(alias)) => constants.push(module[alias].aliasee),
+                _ => {
+                    let parts = module.const_operands(constant);
+                    if !parts.is_empty() && self.met_constants.insert(constant) {
+                        constants.extend_from_slice(parts);
+                    }
+                }
+            }
+        }
+    }
+
+    fn specialise(
+        &mut self,
+        module: &mut Module,
+        Job {
+            source,
+            target,
+            context,
+        }: Job,
+    ) -> Result<(), Error> {
+        let is_copied = !self.roles.is_called(source)
+            || self.asking.contains(source) && !module[source].is_kernel();
+        let mut body = match &mut module[source].body {
+            Some(body) if !is_copied => std::mem::take(body),
+            _ => body_of(module, source).clone(),
+        };
+        let mut lookup = Vec::new();
+        let own: Value = match context {
+            Some(context) => module.const_int(Type::I32, context.bits()).into(),
+            None if self.asking.contains(source) => {
+                lookup = self.look_up_context(module, &mut body);
+                lookup[0].into()
+            }
+            None => module.const_poison(Type::I32).into(),
+        };
+        let in_worker = worker_blocks(module, &body)
+            .filter(|_| self.roles.is_called(source))
+            .unwrap_or_default();
+        let worker = module.const_int(Type::I32, Context::WORKER.bits()).into();
+        let calls = Expander::run(module, &self.roles, &mut body, |block| {
+            if in_worker.contains(block) {
+                worker
+            } else {
+                own
+            }
+        })?;
+        self.table_is_read |= lookup.first().is_some_and(|&own| body.is_used(own));
+
+        let mut handovers = Vec::new();
+        for (call, context) in calls {
+            let known = module.as_unsigned(context).and_then(Context::known);
+            match (as_function(module, body.operand(call, 0)), known) {
+                (Some(callee), _)
+                    if !self.asking.contains(callee) || module[callee].is_kernel() => {}
+                (Some(callee), Some(known)) => {
+                    let version = self.version(module, callee, known);
+                    body.set_operand(call, 0, module.address_of(version));
+                }
+                _ if module.is_undefined(context) => {}
+                _ => handovers.push((call, context)),
+            }
+        }
+        for inst in body.all_insts() {
+            body.operands(inst)
+                .iter()
+                .filter_map(|operand| operand.as_const())
+                .for_each(|constant| self.meet_constant(module, constant));
+        }
+        self.finished.push(Finished {
+            func: target,
+            body,
+            lookup,
+            handovers,
+        });
+        Ok(())
+    }
+
+    fn version(&mut self, module: &mut Module, source: Func, context: Context) -> Func {
+        *self.versions.entry((source, context)).or_insert_with(|| {
+            let name = format!("{}.in.{}", module.symbol_name(source), context.bits());
+            let target = module.add_function(&name, module[source].ty);
+            let original = &module[source];
+            let copied = (
+                original.conv,
+                original.attributes,
+                original.personality,
+                original.loc,
+                original.symbol.metadata,
+                original.symbol.origin,
+            );
+            let copy = &mut module[target];
+            (
+                copy.conv,
+                copy.attributes,
+                copy.personality,
+                copy.loc,
+                copy.symbol.metadata,
+                copy.symbol.origin,
+            ) = copied;
+            copy.symbol.linkage = Linkage::Internal;
+            self.met.insert(target.into());
+            self.copies[source].push(target);
+            self.pending.push(Job {
+                source,
+                target,
+                context: Some(context),
+            });
+            target
+        })
+    }
+
+    /// Reads the context at the start of `body`. Gives the instructions, last first.
+    fn look_up_context(&mut self, module: &mut Module, body: &mut Body) -> Vec<Inst> {
+        let table = *self.table.get_or_insert_with(|| {
+            let ty = module.array_type(Type::I16, LARGEST_BLOCK);
+            let table = module.add_global("omp.contexts", ty);
+            module[table].initializer = Some(module.const_undef(ty));
+            (module[table].symbol.linkage, module[table].symbol.space) =
+                (Linkage::Internal, AddrSpace::SHARED);
+            table
+        });
+        let first = body
+            .first_inst(body.entry())
+            .expect("a block has a terminator");
+        let mut b = Editor::before(module, body, first);
+        let entry = table_entry(&mut b, table);
+        let word = b.load(Type::I16, entry);
+        let context = b.cast(CastOp::ZExt, word, Type::I32);
+        b.named("context", context);
+        std::iter::successors(body.previous_inst(first), |&inst| body.previous_inst(inst)).collect()
+    }
+
+    fn finish(mut self, module: &mut Module) {
+        let table = self.table.filter(|_| self.table_is_read);
+        self.met.extend(table.map(Symbol::Global));
+        for Finished {
+            func,
+            mut body,
+            lookup,
+            handovers,
+        } in self.finished
+        {
+            match table {
+                Some(table) => handovers
+                    .into_iter()
+                    .for_each(|(call, context)| hand_over(module, &mut body, table, call, context)),
+                None => lookup.into_iter().for_each(|inst| body.remove_inst(inst)),
+            }
+            module[func].body = Some(body);
+        }
+        for symbol in module
+            .symbols()
+            .filter(|symbol| !self.met.contains(symbol))
+            .collect::<Vec<_>>()
+        {
+            module.remove_symbol(symbol);
+        }
+        for (source, copies) in self.copies.iter() {
+            let mut copies = copies.iter().copied();
+            // The first version takes the place of an original that nothing needs.
+            if let Some(heir) = (!self.met.contains(&Symbol::Func(source)))
+                .then(|| copies.next())
+                .flatten()
+            {
+                let name = module.symbol_name(source).to_owned();
+                module.rename(heir, &name);
+            }
+            copies.for_each(|copy| drop_debug_information(module, copy));
+        }
+    }
+}
+
+fn table_entry(b: &mut Editor<'_>, table: Global) -> Value {
+    let thread = b.intrinsic(Intrinsic::ThreadIdX, &[]);
+    b.element_address(Type::I16, b.address_of(table), thread)
+}
+
+fn hand_over(module: &Module, body: &mut Body, table: Global, call: Inst, context: Value) {
+    let mut b = Editor::before(module, body, call);
+    let word = b.convert(context, Type::I16, Signedness::Unsigned);
+    let entry = table_entry(&mut b, table);
+    b.store(word, entry);
+}
+
+/// The blocks of a kernel's own state machine, if it has one: its regions may be inlined there.
+fn worker_blocks(module: &Module, body: &Body) -> Option<EntitySet<Block>> {
+    let join = module.find_function(RuntimeCall::KernelParallel.name())?;
+    let call = body
+        .all_insts()
+        .find(|&inst| module.direct_callee(body, inst) == Some(join))?;
+    let mut pending = vec![body.block_of(call)?];
+    let mut blocks = EntitySet::new();
+    while let Some(block) = pending.pop() {
+        if blocks.insert(block) {
+            pending.extend(body.successors(block));
+        }
+    }
+    Some(blocks)
+}
+
+/// LLVM lets only one function have a given subprogram.
+fn drop_debug_information(module: &mut Module, func: Func) {
+    if module
+        .attachment(module[func].symbol.metadata, "dbg")
+        .is_none()
+    {
+        return;
+    }
+    module[func].symbol.metadata = Attachments::EMPTY;
+    module.edit_body(func, |body, _| {
+        for inst in body.all_insts().collect::<Vec<_>>() {
+            match body.op(inst) {
+                Op::DebugRecord(..) => body.remove_inst(inst),
+                _ => body.details_mut(inst).metadata = Attachments::EMPTY,
+            }
+        }
+    });
+}

@@ -1,0 +1,167 @@
+//! Tasks run at once, so a task's record need only last until the call that submits it returns.
+
+use ompir_ir::{Builder, Error, ErrorKind, Module, Op, RuntimeCall, Type, Value};
+
+use super::region;
+use super::rewrite::{call_before, edit_at, error_at, remove, replace};
+use crate::call_graph::{CallGraph, Site, as_function};
+
+/// The flag of a task that never resubmits itself.
+const TIED: u128 = 1;
+
+pub(super) fn rewrite(module: &mut Module, graph: &CallGraph) -> Result<(), Error> {
+    let mut allocations = graph
+        .runtime_calls()
+        .iter()
+        .filter(|(call, _)| *call == RuntimeCall::OmpTaskAlloc)
+        .peekable();
+    if allocations.peek().is_none() {
+        return Ok(());
+    }
+    let forking = graph.reaching_runtime(region::is_parallel);
+    for &(_, site) in allocations {
+        let entry = as_function(module, site.arguments(module)[5]);
+        rewrite_task(
+            module,
+            site,
+            entry.is_none_or(|entry| forking.contains(entry)),
+        )?;
+    }
+    Ok(())
+}
+
+fn rewrite_task(module: &mut Module, allocation: Site, may_fork: bool) -> Result<(), Error> {
+    let [_, _, flags, task_size, shared_size, entry] = allocation.arguments(module)[..] else {
+        unreachable!("the signature was checked")
+    };
+    let words = |size| {
+        module
+            .as_unsigned(size)
+            .and_then(|size| u64::try_from(size.div_ceil(16)).ok())
+    };
+    let (Some(task_words), Some(shared_words)) = (words(task_size), words(shared_size)) else {
+        return Err(error_at(
+            module,
+            allocation,
+            ErrorKind::Unsupported,
+            "on a GPU, a task's record must have a constant size",
+        ));
+    };
+    let body = allocation.body(module);
+    let submissions: Vec<(RuntimeCall, Site)> = (body.users(allocation.inst))
+        .filter_map(|inst| {
+            Some((
+                module.runtime_callee(body, inst)?,
+                Site { inst, ..allocation },
+            ))
+        })
+        .filter(|&(call, _)| finishes_task(call))
+        .collect();
+    let is_traced = !submissions.is_empty()
+        && !body
+            .users(allocation.inst)
+            .any(|user| matches!(body.op(user), Op::Phi | Op::Select));
+    let is_tied = module
+        .as_unsigned(flags)
+        .is_some_and(|flags| flags & TIED != 0);
+
+    // A region inside the task shares the task's private variables with the workers.
+    let size = module
+        .const_int(Type::I64, i128::from(task_words + shared_words) * 16)
+        .into();
+    let is_shared = may_fork && is_traced;
+    let task = if is_shared {
+        call_before(
+            module,
+            allocation,
+            RuntimeCall::AllocShared.name(),
+            Type::PTR,
+            &[size],
+        )
+    } else {
+        edit_at(module, allocation, |b| {
+            let slot = b.stack_slot(b.module.array_type(
+                b.module.vector_type(Type::I64, 2),
+                task_words + shared_words,
+            ));
+            b.named("task", slot)
+        })
+    };
+    let shared = edit_at(module, allocation, |b| {
+        b.element_address(Type::I8, task, task_words.saturating_mul(16))
+    });
+    let stored_entry = if is_traced && is_tied {
+        module.const_zero(Type::PTR).into()
+    } else {
+        entry
+    };
+    call_before(
+        module,
+        allocation,
+        "__ompir_task_prepare",
+        Type::VOID,
+        &[task, shared, stored_entry],
+    );
+    replace(module, allocation, task);
+    for (call, site) in submissions {
+        submit(
+            module,
+            call,
+            site,
+            [task, entry, flags],
+            is_shared.then_some(size),
+        );
+    }
+    Ok(())
+}
+
+fn finishes_task(call: RuntimeCall) -> bool {
+    use RuntimeCall::*;
+    matches!(
+        call,
+        OmpTask | OmpTaskWithDeps | OmpTaskCompleteIf0 | Taskloop | Taskloop5
+    )
+}
+
+fn submit(
+    module: &mut Module,
+    call: RuntimeCall,
+    site: Site,
+    [task, entry, flags]: [Value; 3],
+    allocated: Option<Value>,
+) {
+    if matches!(call, RuntimeCall::Taskloop | RuntimeCall::Taskloop5) {
+        let lower_bound = site.arguments(module)[4];
+        call_before(
+            module,
+            site,
+            "__ompir_taskloop_prepare",
+            Type::VOID,
+            &[lower_bound],
+        );
+    }
+    // The front end has run an undeferred task itself.
+    if call != RuntimeCall::OmpTaskCompleteIf0 {
+        call_before(module, site, "__ompir_task_run", Type::VOID, &[task, entry]);
+    }
+    call_before(
+        module,
+        site,
+        "__ompir_task_destroy",
+        Type::VOID,
+        &[task, flags],
+    );
+    if let Some(size) = allocated {
+        call_before(
+            module,
+            site,
+            RuntimeCall::FreeShared.name(),
+            Type::VOID,
+            &[task, size],
+        );
+    }
+    match site.body(module).ty(site.inst) {
+        Type::VOID => remove(module, site),
+        ty => replace(module, site, module.const_zero(ty)),
+    }
+}
