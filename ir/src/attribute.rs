@@ -44,6 +44,7 @@ keyword_enum! {
         ByRef = "byref",
         StructRet = "sret",
         ElementType = "elementtype",
+        InAlloca = "inalloca",
     }
 }
 
@@ -64,9 +65,9 @@ bitflags::bitflags! {
         /// It may write any other memory.
         const WRITE_OTHER = 1 << 5;
         /// It may read anything.
-        const READ = 0x5555;
+        const READ = 0x555;
         /// It may write anything.
-        const WRITE = 0xaaaa;
+        const WRITE = 0xaaa;
     }
 }
 
@@ -132,6 +133,19 @@ impl Module {
         let mut entries: smallvec::SmallVec<[_; 16]> = entries.into_iter().collect();
         entries.sort_by_key(|&(place, _)| place);
         AttributeList::from_index(self.attribute_lists.intern_list(&entries))
+    }
+
+    /// The keyword that `attribute` starts with; nothing for a string attribute.
+    pub fn attribute_keyword(&self, attribute: Attribute) -> &str {
+        match attribute {
+            Attribute::Flag(flag) => flag.keyword(),
+            Attribute::Typed(kind, _) => kind.keyword(),
+            Attribute::Align(_) => "align",
+            Attribute::Dereferenceable(_) => "dereferenceable",
+            Attribute::Memory(_) => "memory",
+            Attribute::String(..) => "",
+            Attribute::Other(spelling) => self.text(spelling).split('(').next().unwrap_or_default(),
+        }
     }
 
     /// The entries of `list`, sorted by place.

@@ -1,5 +1,7 @@
 //! Constants. They are interned, so two are equal exactly when their handles are.
 
+use std::ops::Range;
+
 use crate::intern::interned_handle;
 use crate::{Flags, FloatType, Metadata, Module, Name, Op, Symbol, Type, TypeKind, Value};
 
@@ -209,6 +211,29 @@ impl Module {
     /// An operation on constants, such as a cast of an address, that gives a `ty`.
     pub fn const_expr(&self, op: Op, ty: Type, operands: &[Const]) -> Const {
         self.constant(ty, ConstKind::Expr(op, Flags::empty(), operands.into()))
+    }
+
+    /// A constant `getelementptr`, with the promise that it is only used at these offsets from
+    /// it. The promise is dropped if the same address was given another.
+    pub fn const_in_range(&mut self, address: Const, range: Range<i64>) -> Const {
+        let ConstKind::Expr(op @ Op::Gep(_), flags, operands) = self.const_kind(address).clone()
+        else {
+            return address;
+        };
+        let promised = self.constant(
+            self.const_type(address),
+            ConstKind::Expr(op, flags | Flags::IN_RANGE, operands),
+        );
+        if *self.address_ranges.entry(promised).or_insert(range.clone()) == range {
+            promised
+        } else {
+            address
+        }
+    }
+
+    /// The promise that [`Module::const_in_range`] made about `address`.
+    pub fn in_range(&self, address: Const) -> Option<Range<i64>> {
+        self.address_ranges.get(&address).cloned()
     }
 
     /// Field or element `index` of a constant struct, array or vector.

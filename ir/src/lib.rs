@@ -26,6 +26,8 @@ mod runtime;
 mod source_loc;
 mod symbol;
 mod symbol_table;
+#[doc(hidden)]
+pub mod syntax;
 mod target;
 mod types;
 mod value;

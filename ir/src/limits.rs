@@ -5,3 +5,12 @@ pub const MAX_NESTING: u32 = 256;
 
 /// The widest integer type. Constants hold at most 128 significant bits.
 pub const MAX_INT_BITS: u32 = 1 << 23;
+
+/// The most elements in a vector.
+pub const MAX_VECTOR_LEN: u32 = 1 << 14;
+
+/// The highest number of an address space.
+pub const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
+
+/// The longest `.ll` text, which keeps every count within a 32-bit handle.
+pub const MAX_TEXT_BYTES: usize = 1 << 31;

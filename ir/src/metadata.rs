@@ -24,6 +24,8 @@ pub enum MetadataOperand {
     Const(Const),
     /// A number, keyword or set of flags in a specialised node, as `.ll` spells it.
     Literal(Name),
+    /// Among the arguments of a debug record, the next of its operands.
+    Value,
 }
 
 /// The contents of a metadata node.
@@ -71,6 +73,45 @@ impl Module {
     /// Adds a node. To make a cycle, add it empty and fill it in later.
     pub fn add_metadata(&mut self, node: MetadataNode) -> Metadata {
         self.metadata.push(node)
+    }
+
+    /// Adds a node that stands for `operand` alone, for an intrinsic that takes a string or a
+    /// constant as metadata.
+    pub fn add_bare_metadata(&mut self, operand: MetadataOperand) -> Metadata {
+        self.add_metadata(MetadataNode {
+            kind: Some(self.name("")),
+            ..MetadataNode::tuple([operand])
+        })
+    }
+
+    /// What `node` stands for, if [`Module::add_bare_metadata`] made it.
+    pub fn as_bare_metadata(&self, node: Metadata) -> Option<MetadataOperand> {
+        let node = self.metadata(node);
+        node.operands
+            .first()
+            .filter(|_| node.kind.is_some_and(|kind| self.text(kind).is_empty()))
+            .map(|operand| operand.1)
+    }
+
+    /// Every node, in the order they were added.
+    pub fn metadata_nodes(&self) -> impl ExactSizeIterator<Item = Metadata> + use<> {
+        self.metadata.keys()
+    }
+
+    /// The field of a specialised node that has this label.
+    pub fn field(&self, node: Metadata, label: &str) -> Option<MetadataOperand> {
+        let mut operands = self.metadata(node).operands.iter();
+        operands
+            .find(|operand| operand.0.is_some_and(|found| self.text(found) == label))
+            .map(|operand| operand.1)
+    }
+
+    /// Like [`Module::field`], for a field that refers to another node.
+    pub fn node_field(&self, node: Metadata, label: &str) -> Option<Metadata> {
+        match self.field(node, label)? {
+            MetadataOperand::Node(field) => Some(field),
+            _ => None,
+        }
     }
 
     /// The contents of `node`.

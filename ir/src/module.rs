@@ -39,6 +39,8 @@ pub struct Module {
     pub(crate) symbols: HashMap<Name, Symbol>,
     /// The last suffix that made each taken name unique.
     pub(crate) name_suffixes: HashMap<Name, u32>,
+    /// The ranges of the constants that have [`crate::Flags::IN_RANGE`].
+    pub(crate) address_ranges: HashMap<crate::Const, std::ops::Range<i64>>,
     first_error: OnceLock<Error>,
 }
 
@@ -93,6 +95,7 @@ impl Module {
             aliases: PrimaryMap::new(),
             symbols: HashMap::new(),
             name_suffixes: HashMap::new(),
+            address_ranges: HashMap::new(),
             first_error: OnceLock::new(),
         }
     }

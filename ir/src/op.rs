@@ -204,6 +204,8 @@ bitflags::bitflags! {
         /// A stack slot stands for a builder's variable, and becomes SSA values when the module
         /// is finished.
         const VARIABLE = 1 << 17;
+        /// A constant address may only be used within a range: see [`Module::in_range`].
+        const IN_RANGE = 1 << 18;
     }
 }
 

@@ -138,6 +138,34 @@ keyword_enum! {
     }
 }
 
+keyword_enum! {
+    /// How a symbol crosses the boundary of a Windows DLL.
+    DllStorage {
+        Import = "dllimport",
+        Export = "dllexport",
+    }
+}
+
+keyword_enum! {
+    /// Which of several [`Comdat`]s of one name the linker keeps.
+    ComdatSelection {
+        Any = "any",
+        ExactMatch = "exactmatch",
+        Largest = "largest",
+        NoDeduplicate = "nodeduplicate",
+        SameSize = "samesize",
+    }
+}
+
+/// A group of symbols that the linker keeps or drops together.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Comdat {
+    /// The group's name.
+    pub name: Name,
+    /// Which of several groups of that name is kept.
+    pub selection: ComdatSelection,
+}
+
 /// A calling convention.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 #[non_exhaustive]
@@ -155,17 +183,76 @@ pub enum CallConv {
     Other(u16),
 }
 
+impl CallConv {
+    /// LLVM's keywords and numbers.
+    const NAMED: [(&str, u16); 22] = [
+        ("ccc", 0),
+        ("fastcc", 8),
+        ("coldcc", 9),
+        ("ghccc", 10),
+        ("anyregcc", 13),
+        ("preserve_mostcc", 14),
+        ("preserve_allcc", 15),
+        ("swiftcc", 16),
+        ("cxx_fast_tlscc", 17),
+        ("tailcc", 18),
+        ("swifttailcc", 20),
+        ("preserve_nonecc", 21),
+        ("ptx_kernel", 71),
+        ("ptx_device", 72),
+        ("x86_64_sysvcc", 78),
+        ("win64cc", 79),
+        ("x86_vectorcallcc", 80),
+        ("x86_intrcc", 83),
+        ("amdgpu_kernel", 91),
+        ("x86_regcallcc", 92),
+        ("aarch64_vector_pcs", 97),
+        ("amdgpu_gfx", 100),
+    ];
+
+    /// The convention that has this number in LLVM.
+    pub const fn from_number(number: u16) -> Self {
+        match number {
+            0 => Self::C,
+            8 => Self::Fast,
+            9 => Self::Cold,
+            71 | 91 => Self::Kernel,
+            _ => Self::Other(number),
+        }
+    }
+
+    /// The convention that `keyword` spells in `.ll`.
+    pub fn from_keyword(keyword: &str) -> Option<Self> {
+        Self::NAMED
+            .iter()
+            .find(|entry| entry.0 == keyword)
+            .map(|entry| Self::from_number(entry.1))
+    }
+
+    /// The keyword in `.ll`, if there is one. A kernel's is NVIDIA's.
+    pub fn keyword(self) -> Option<&'static str> {
+        Self::NAMED
+            .iter()
+            .find(|entry| Self::from_number(entry.1) == self)
+            .map(|entry| entry.0)
+    }
+}
+
 /// What all symbols have.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SymbolData {
     pub(crate) name: Name,
+    /// Whether its name was made up, so that `.ll` gives it a number instead.
+    pub is_unnamed: bool,
     /// How it links.
     pub linkage: Linkage,
     /// Who sees it.
     pub visibility: Visibility,
     /// Whether it is known to resolve within its shared object.
     pub is_dso_local: bool,
+    /// How it crosses the boundary of a Windows DLL.
+    pub dll_storage: Option<DllStorage>,
     /// Whether its address matters.
     pub unnamed_addr: Option<UnnamedAddr>,
     /// Its address space. Set it before taking the symbol's address.
@@ -175,7 +262,7 @@ pub struct SymbolData {
     /// Its section, if not the default.
     pub section: Option<Name>,
     /// The group of symbols that the linker keeps or drops together with it.
-    pub comdat: Option<Name>,
+    pub comdat: Option<Comdat>,
     /// Its metadata.
     pub metadata: Attachments,
     /// Where it was made.
@@ -188,7 +275,9 @@ impl SymbolData {
             name,
             linkage: Linkage::External,
             visibility: Visibility::Default,
+            is_unnamed: false,
             is_dso_local: false,
+            dll_storage: None,
             unnamed_addr: None,
             space: AddrSpace::GENERIC,
             align: None,
@@ -264,6 +353,8 @@ pub struct GlobalVariable {
     pub is_externally_initialized: bool,
     /// Set if each thread has its own copy.
     pub thread_local: Option<ThreadLocal>,
+    /// Properties that ompir does not interpret, all at [`crate::AttributePlace::Function`].
+    pub attributes: AttributeList,
 }
 
 /// What an alias stands for.
@@ -276,4 +367,6 @@ pub struct AliasData {
     pub ty: Type,
     /// The address that it names.
     pub aliasee: Const,
+    /// Set if it names a thread-local variable.
+    pub thread_local: Option<ThreadLocal>,
 }

@@ -108,6 +108,7 @@ impl Module {
             is_constant: false,
             is_externally_initialized: false,
             thread_local: None,
+            attributes: AttributeList::EMPTY,
         })
     }
 
@@ -141,6 +142,7 @@ impl Module {
             symbol,
             ty,
             aliasee,
+            thread_local: None,
         })
     }
 
@@ -164,7 +166,8 @@ impl Module {
         let symbol = symbol.into();
         self.release_name(symbol);
         let name = self.claim_name(name, symbol);
-        self.symbol_mut(symbol).name = name;
+        let data = self.symbol_mut(symbol);
+        (data.name, data.is_unnamed) = (name, false);
         if let Symbol::Func(func) = symbol {
             self[func].runtime_call = RuntimeCall::from_name(self.text(name));
         }

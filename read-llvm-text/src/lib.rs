@@ -1,1 +1,50 @@
-//! Reads LLVM's textual IR into ompir's IR.
+//! Reads LLVM's textual IR, as LLVM 19 to 22 write it, into a [`Module`].
+//!
+//! ```
+//! let module = ompir_read_llvm_text::read("define i32 @one() { ret i32 1 }")?.finish()?;
+//! assert!(module.find_function("one").is_some());
+//! # Ok::<(), ompir_ir::Error>(())
+//! ```
+//!
+//! A quick first pass finds where each top-level item starts (`outline`). After that, any item
+//! can be parsed when it is first needed, so there are no forward references to patch, and a
+//! [`Library`] parses only what is asked of it.
+
+mod attribute;
+mod body;
+mod call;
+mod constant;
+mod cursor;
+mod instruction;
+mod kernel;
+mod lexer;
+mod library;
+mod metadata;
+mod outline;
+mod reader;
+mod source_loc;
+mod symbol;
+mod types;
+
+use ompir_ir::{Error, Module};
+
+pub use crate::library::Library;
+use crate::outline::Outline;
+use crate::reader::{Purpose, Reader};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Reads a module. It is not verified: [`Module::finish`] does that.
+///
+/// # Errors
+///
+/// If the text is malformed, uses something that ompir does not model, or exceeds one of
+/// [`ompir_ir::limits`]. The error's origin gives the line and column.
+pub fn read(text: &str) -> Result<Module> {
+    let outline = Outline::new(text)?;
+    let mut module = Module::without_target();
+    Reader::new(&outline, &mut module, Purpose::Module).read_all()?;
+    kernel::absorb_marks(&mut module);
+    source_loc::derive_from_debug_info(&mut module);
+    Ok(module)
+}

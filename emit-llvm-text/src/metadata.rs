@@ -1,0 +1,217 @@
+//! Metadata. Nodes are numbered in the order that the text first mentions them.
+
+use std::borrow::Cow;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use ompir_ir::{Const, Metadata, MetadataNode, MetadataOperand, Module, Name, Symbol, syntax};
+
+use crate::LlvmVersion;
+use crate::constant::TypedConst;
+use crate::output::{MetadataName, Piece, Quoted, put};
+use crate::printer::Printer;
+
+pub(crate) struct Nodes {
+    /// The nodes that the printer makes up, whose handles follow the module's.
+    added: Vec<MetadataNode>,
+    first_added: usize,
+    numbers: SecondaryMap<Metadata, Option<u32>>,
+    in_order: Vec<Metadata>,
+}
+
+impl Nodes {
+    pub(crate) fn new(module: &Module) -> Self {
+        Self {
+            added: Vec::new(),
+            first_added: module.metadata_nodes().len(),
+            numbers: SecondaryMap::new(),
+            in_order: Vec::new(),
+        }
+    }
+
+    pub(crate) fn add(&mut self, node: MetadataNode) -> Metadata {
+        self.added.push(node);
+        Metadata::new(self.first_added + self.added.len() - 1)
+    }
+
+    fn get<'m>(&self, module: &'m Module, node: Metadata) -> Cow<'m, MetadataNode> {
+        match node.index().checked_sub(self.first_added) {
+            Some(index) => Cow::Owned(self.added[index].clone()),
+            None => Cow::Borrowed(module.metadata(node)),
+        }
+    }
+}
+
+/// A reference to a node.
+impl Piece for Metadata {
+    fn put(self, printer: &mut Printer<'_>) {
+        if printer.nodes.numbers[self].is_none() {
+            let contents = printer.nodes.get(printer.module, self);
+            if contents
+                .kind
+                .is_some_and(|kind| printer.module.text(kind) == "DIExpression")
+                && is_leaf(&contents)
+            {
+                return printer.node_contents(&contents);
+            }
+        }
+        let Nodes {
+            numbers, in_order, ..
+        } = &mut printer.nodes;
+        let number = *numbers[self].get_or_insert_with(|| {
+            in_order.push(self);
+            in_order.len() as u32 - 1
+        });
+        put!(printer, "!", number);
+    }
+}
+
+fn is_leaf(node: &MetadataNode) -> bool {
+    !node.is_distinct
+        && !node
+            .operands
+            .iter()
+            .any(|operand| matches!(operand.1, MetadataOperand::Node(_)))
+}
+
+impl Printer<'_> {
+    pub(crate) fn attachment(&mut self, separator: &str, kind: Name, node: Metadata) {
+        put!(self, separator, MetadataName(self.module.text(kind)), " ");
+        self.attached_node(node);
+    }
+
+    /// Locations and short lists of numbers read best in place, and then need no number.
+    pub(crate) fn attached_node(&mut self, node: Metadata) {
+        let contents = self.module.metadata(node);
+        let is_number = |operand| matches!(operand, MetadataOperand::Const(constant) if self.module.as_unsigned(constant).is_some());
+        let is_short = match contents.kind {
+            Some(kind) => self.module.text(kind) == "DILocation",
+            None => {
+                contents.operands.len() <= 2
+                    && contents.operands.iter().all(|operand| is_number(operand.1))
+            }
+        };
+        if is_short && !contents.is_distinct {
+            self.node_contents(contents)
+        } else {
+            put!(self, node)
+        }
+    }
+
+    pub(crate) fn metadata_argument(&mut self, node: Metadata) {
+        match self.module.as_bare_metadata(node) {
+            Some(operand) => self.metadata_operand(operand),
+            None => put!(self, node),
+        }
+    }
+
+    fn node_contents(&mut self, node: &MetadataNode) {
+        let module = self.module;
+        let kind = node.kind.map(|kind| module.text(kind));
+        match kind {
+            Some(kind) => put!(self, MetadataName(kind), "("),
+            None => put!(self, "!{"),
+        }
+        let mut separator = "";
+        for &(label, operand) in &node.operands {
+            let label = label.map(|label| module.text(label));
+            if kind
+                .zip(label)
+                .is_some_and(|(kind, label)| field_since(kind, label) > self.version)
+            {
+                continue;
+            }
+            put!(self, std::mem::replace(&mut separator, ", "));
+            if let Some(label) = label {
+                put!(self, label, ": ");
+            }
+            match operand {
+                MetadataOperand::String(text) if kind.is_some() => {
+                    put!(self, Quoted(module.text(text)))
+                }
+                _ => self.metadata_operand(operand),
+            }
+        }
+        put!(self, if kind.is_some() { ")" } else { "}" });
+    }
+
+    fn metadata_operand(&mut self, operand: MetadataOperand) {
+        match operand {
+            MetadataOperand::Node(node) => put!(self, node),
+            MetadataOperand::String(text) => put!(self, "!", Quoted(self.module.text(text))),
+            MetadataOperand::Const(constant) if self.is_printable(constant) => {
+                put!(self, TypedConst(constant))
+            }
+            MetadataOperand::Literal(spelling) => put!(self, self.module.text(spelling)),
+            _ => put!(self, "null"),
+        }
+    }
+
+    /// Metadata keeps no symbol alive.
+    fn is_printable(&self, constant: Const) -> bool {
+        match self.module.as_symbol(constant) {
+            Some(Symbol::Func(func)) if self.is_optional(func) => self.is_mentioned[func],
+            Some(symbol) => self.module.contains(symbol),
+            None => self
+                .module
+                .const_operands(constant)
+                .iter()
+                .all(|&operand| self.is_printable(operand)),
+        }
+    }
+
+    pub(crate) fn named_metadata(&mut self) {
+        let module = self.module;
+        let mut lists: Vec<(&str, Vec<Metadata>)> = module
+            .named_metadata()
+            .iter()
+            .map(|list| (module.text(list.0), list.1.clone()))
+            .collect();
+        let annotations = [(syntax::NVVM_ANNOTATIONS, self.kernel_annotations())];
+        for (name, nodes) in annotations
+            .into_iter()
+            .chain(self.line_table_lists())
+            .filter(|list| !list.1.is_empty())
+        {
+            match lists.iter_mut().find(|list| list.0 == name) {
+                Some(list) => list.1.extend(nodes),
+                None => lists.push((name, nodes)),
+            }
+        }
+        for (name, nodes) in lists {
+            put!(self, MetadataName(name), " = !{");
+            self.list(nodes);
+            put!(self, "}\n");
+        }
+    }
+
+    pub(crate) fn numbered_nodes(&mut self) {
+        let mut number = 0;
+        while let Some(&node) = self.nodes.in_order.get(number as usize) {
+            let contents = self.nodes.get(self.module, node);
+            put!(
+                self,
+                "!",
+                number,
+                if contents.is_distinct {
+                    " = distinct "
+                } else {
+                    " = "
+                }
+            );
+            self.node_contents(&contents);
+            put!(self, "\n");
+            number += 1_u32;
+        }
+    }
+}
+
+/// The first version of LLVM that knows a field of a specialised node.
+fn field_since(kind: &str, label: &str) -> LlvmVersion {
+    match (kind, label) {
+        (_, "num_extra_inhabitants") | ("DICompositeType", "specification") => LlvmVersion::V20,
+        (_, "atomGroup" | "atomRank" | "keyInstructions" | "enumKind" | "bitStride")
+        | ("DILabel", "column" | "isArtificial" | "coroSuspendIdx") => LlvmVersion::V21,
+        (_, "dataSize" | "sourceLanguageVersion") => LlvmVersion::V22,
+        _ => LlvmVersion::V19,
+    }
+}

@@ -1,0 +1,189 @@
+//! Attributes and attribute groups.
+
+use std::rc::Rc;
+
+use ompir_ir::syntax::{self, AttributeArgument};
+use ompir_ir::{
+    Attribute, AttributeFlag, AttributeList, AttributePlace, MemoryEffects, TypeAttribute,
+};
+use smallvec::SmallVec;
+
+use crate::Result;
+use crate::lexer::{Kind, Token};
+use crate::outline::ItemKind;
+use crate::reader::{Meaning, Reader};
+
+/// The attributes of one function or call, while they are read.
+pub(crate) type Entries = SmallVec<[(AttributePlace, Attribute); 16]>;
+
+impl<'a> Reader<'a, '_> {
+    pub(crate) fn attribute_list(&self, entries: &Entries) -> AttributeList {
+        if entries.is_empty() {
+            AttributeList::EMPTY
+        } else {
+            self.module.attribute_list(entries.iter().copied())
+        }
+    }
+
+    /// Reads all the attributes that follow, and gives them to `place`.
+    pub(crate) fn attributes(
+        &mut self,
+        place: AttributePlace,
+        entries: &mut Entries,
+    ) -> Result<()> {
+        loop {
+            if place == AttributePlace::Function
+                && let Some(group) = self.cursor.eat_kind(Kind::AttributeGroup)
+            {
+                entries.extend(
+                    self.attribute_group(group)?
+                        .iter()
+                        .map(|&attribute| (place, attribute)),
+                );
+            } else if let Some(attribute) = self.attribute(place)? {
+                entries.push((place, attribute));
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) fn attribute_group(&mut self, name: Token<'a>) -> Result<Rc<[Attribute]>> {
+        let item = self.find_item(ItemKind::AttributeGroup, name)?;
+        if let Meaning::Attributes(attributes) = &self.meanings[item] {
+            return Ok(attributes.clone());
+        }
+        let attributes: Rc<[Attribute]> = self.read_item(item, |reader| {
+            reader.cursor.expect_word("attributes")?;
+            reader.cursor.advance();
+            reader.cursor.expect(b'=')?;
+            reader.cursor.expect(b'{')?;
+            let mut attributes = Vec::new();
+            while !reader.cursor.eat(b'}') {
+                let attribute = reader.attribute(AttributePlace::Function)?;
+                attributes.push(attribute.ok_or_else(|| reader.cursor.expected("an attribute"))?);
+            }
+            Ok(attributes.into())
+        })?;
+        self.meanings[item] = Meaning::Attributes(attributes.clone());
+        Ok(attributes)
+    }
+
+    fn attribute(&mut self, place: AttributePlace) -> Result<Option<Attribute>> {
+        if self.cursor.token.kind == Kind::String {
+            let key = self.interned_string()?;
+            let value = if self.cursor.eat(b'=') {
+                self.interned_string()?
+            } else {
+                self.module.name("")
+            };
+            return Ok(Some(Attribute::String(key, value)));
+        }
+        if place == AttributePlace::Function
+            && let Some(effects) = self.cursor.eat_keyword(old_memory_attribute)
+        {
+            return Ok(Some(Attribute::Memory(effects)));
+        }
+        let keyword = self.cursor.word();
+        let Some(rule) = self.cursor.eat_keyword(syntax::attribute_rule) else {
+            return Ok(None);
+        };
+        Ok(Some(match (keyword, rule.argument) {
+            ("align", _) => {
+                self.cursor.eat(b'=');
+                Attribute::Align(self.alignment()?)
+            }
+            ("dereferenceable", _) => Attribute::Dereferenceable(self.cursor.argument()?),
+            ("memory", _) => Attribute::Memory(self.memory_effects()?),
+            ("alignstack", _) if self.cursor.eat(b'=') => {
+                let bytes = self.alignment()?.bytes();
+                Attribute::Other(self.module.name(&format!("alignstack({bytes})")))
+            }
+            (_, AttributeArgument::None) => AttributeFlag::from_keyword(keyword).map_or_else(
+                || Attribute::Other(self.module.name(keyword)),
+                Attribute::Flag,
+            ),
+            (_, AttributeArgument::Optional) if !self.cursor.is_at(b'(') => {
+                Attribute::Other(self.module.name(keyword))
+            }
+            _ => self.attribute_with_argument(keyword)?,
+        }))
+    }
+
+    fn attribute_with_argument(&mut self, keyword: &str) -> Result<Attribute> {
+        self.cursor.expect(b'(')?;
+        if let Some(kind) = TypeAttribute::from_keyword(keyword) {
+            let ty = self.type_or_signature()?;
+            self.cursor.expect(b')')?;
+            return Ok(Attribute::Typed(kind, ty));
+        }
+        Ok(match self.spell_arguments(keyword)?.as_str() {
+            "captures(none)" => AttributeFlag::NoCapture.into(),
+            spelling => Attribute::Other(self.module.name(spelling)),
+        })
+    }
+
+    /// Copies the rest of an uninterpreted attribute, with regular spacing.
+    fn spell_arguments(&mut self, keyword: &str) -> Result<String> {
+        let mut spelling = format!("{keyword}(");
+        let mut depth = 1;
+        while depth > 0 {
+            let token = self.cursor.token;
+            let (before, after) = match token.kind {
+                Kind::Word | Kind::Integer | Kind::Punctuation(b'(' | b')' | b',') => ("", ""),
+                Kind::Label if token.text == "ret" => ("", ":"),
+                Kind::String => ("\"", "\""),
+                _ => return Err(self.cursor.expected("`)`")),
+            };
+            depth += i32::from(self.cursor.is_at(b'(')) - i32::from(self.cursor.is_at(b')'));
+            if !(spelling.ends_with('(') || self.cursor.is_at(b')') || self.cursor.is_at(b',')) {
+                spelling.push(' ');
+            }
+            spelling.extend([before, token.text, after]);
+            self.cursor.advance();
+        }
+        Ok(spelling)
+    }
+
+    fn memory_effects(&mut self) -> Result<MemoryEffects> {
+        self.cursor.expect(b'(')?;
+        let mut effects = MemoryEffects::empty();
+        let mut count = 0;
+        while self.cursor.list_continues(b')', count)? {
+            let location = match self.cursor.eat_kind(Kind::Label) {
+                Some(label) => meaning_in(&syntax::MEMORY_LOCATIONS, label.text)
+                    .ok_or_else(|| self.cursor.syntax_error(label, "unknown kind of memory"))?,
+                None => MemoryEffects::all(),
+            };
+            let what = "`none`, `read`, `write` or `readwrite`";
+            let access = self
+                .cursor
+                .expect_keyword(what, |word| meaning_in(&syntax::MEMORY_ACCESSES, word))?;
+            effects = (effects - location) | (location & access);
+            count += 1;
+        }
+        Ok(effects)
+    }
+}
+
+fn meaning_in(table: &[(&str, MemoryEffects)], word: &str) -> Option<MemoryEffects> {
+    table
+        .iter()
+        .find(|entry| entry.0 == word)
+        .map(|entry| entry.1)
+}
+
+/// What a function attribute from before `memory(..)` means.
+fn old_memory_attribute(keyword: &str) -> Option<MemoryEffects> {
+    let arguments = MemoryEffects::READ_ARGUMENTS | MemoryEffects::WRITE_ARGUMENTS;
+    let inaccessible = MemoryEffects::READ_INACCESSIBLE | MemoryEffects::WRITE_INACCESSIBLE;
+    match keyword {
+        "readnone" => Some(MemoryEffects::empty()),
+        "readonly" => Some(MemoryEffects::READ),
+        "writeonly" => Some(MemoryEffects::WRITE),
+        "argmemonly" => Some(arguments),
+        "inaccessiblememonly" => Some(inaccessible),
+        "inaccessiblemem_or_argmemonly" => Some(arguments | inaccessible),
+        _ => None,
+    }
+}

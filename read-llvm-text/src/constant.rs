@@ -1,0 +1,303 @@
+//! Constants and constant expressions.
+
+use ompir_ir::{
+    BinaryOp, CastOp, Const, ConstKind, Error, ErrorKind, Flags, FloatType, Op, Packing, Type,
+    TypeKind, syntax,
+};
+
+use crate::Result;
+use crate::lexer::{Kind, Token, unescape};
+use crate::reader::Reader;
+
+impl<'a> Reader<'a, '_> {
+    pub(crate) fn typed_constant(&mut self) -> Result<Const> {
+        let ty = self.ty()?;
+        self.constant(ty)
+    }
+
+    pub(crate) fn constant(&mut self, ty: Type) -> Result<Const> {
+        let token = self.cursor.token;
+        let constant = match token.kind {
+            Kind::Integer => self.integer(ty)?,
+            Kind::Float => self.float(ty)?,
+            Kind::Global | Kind::GlobalNumber => {
+                self.cursor.advance();
+                let symbol = self.symbol(token)?;
+                self.module.address_of(symbol)
+            }
+            Kind::Punctuation(b'[' | b'{' | b'<') => self.nested(|reader| reader.aggregate(ty))?,
+            Kind::Word => self.nested(|reader| reader.keyword_constant(ty))?,
+            _ => return Err(self.cursor.expected("a value")),
+        };
+        self.expect_type(token, self.module.const_type(constant), ty)?;
+        Ok(constant)
+    }
+
+    #[cold]
+    fn misfit(&self, token: Token<'_>, what: &str, ty: Type) -> Error {
+        let message = format!(
+            "type mismatch: {what} cannot be of type {}",
+            self.module.display_type(ty)
+        );
+        self.cursor.error(token, ErrorKind::Invalid, message)
+    }
+
+    fn integer(&mut self, ty: Type) -> Result<Const> {
+        let token = self.cursor.advance();
+        let bits = ty
+            .as_int()
+            .ok_or_else(|| self.misfit(token, "an integer", ty))?;
+        let (digits, radix) = token
+            .text
+            .strip_prefix("u0x")
+            .map_or((token.text, 10), |digits| (digits, 16));
+        let unsigned = || {
+            u128::from_str_radix(digits, radix)
+                .ok()
+                .filter(|_| bits <= 128)
+        };
+        match i128::from_str_radix(digits, radix)
+            .ok()
+            .or_else(|| unsigned().map(u128::cast_signed))
+        {
+            Some(value) => Ok(self.module.const_int(ty, value)),
+            None => Err(self.cursor.error(
+                token,
+                ErrorKind::Limit,
+                "an integer constant has at most 128 significant bits",
+            )),
+        }
+    }
+
+    fn float(&mut self, ty: Type) -> Result<Const> {
+        let token = self.cursor.advance();
+        let format = ty
+            .as_float()
+            .ok_or_else(|| self.misfit(token, "a floating-point number", ty))?;
+        let bits = float_bits(token.text, format).ok_or_else(|| {
+            self.cursor.syntax_error(
+                token,
+                format!(
+                    "{} is not exactly a {}",
+                    self.cursor.describe(token),
+                    format.keyword()
+                ),
+            )
+        })?;
+        Ok(self.module.const_float_bits(ty, bits))
+    }
+
+    fn aggregate(&mut self, ty: Type) -> Result<Const> {
+        let open = self.cursor.advance();
+        let is_packed = open.text == "<" && self.cursor.eat(b'{');
+        let close = match (open.text, self.module.type_kind(ty)) {
+            ("[", TypeKind::Array(..)) => b']',
+            ("{", TypeKind::Struct(parts)) if parts.packing == Packing::Aligned => b'}',
+            ("<", TypeKind::Struct(parts)) if parts.packing == Packing::Packed && is_packed => b'}',
+            ("<", TypeKind::Vector(..)) if !is_packed => b'>',
+            _ => return Err(self.misfit(open, "this list", ty)),
+        };
+        let mut members = Vec::new();
+        while self.cursor.list_continues(close, members.len())? {
+            let token = self.cursor.token;
+            let member = self.typed_constant()?;
+            if let Some(expected) = self.module.member_type(ty, members.len() as u64) {
+                self.expect_type(token, self.module.const_type(member), expected)?;
+            }
+            members.push(member);
+        }
+        if is_packed {
+            self.cursor.expect(b'>')?;
+        }
+        if self.module.member_count(ty) != Some(members.len() as u64) {
+            return Err(self.misfit(open, &format!("a list of {}", members.len()), ty));
+        }
+        Ok(self.module.const_aggregate(ty, members))
+    }
+
+    fn keyword_constant(&mut self, ty: Type) -> Result<Const> {
+        let token = self.cursor.token;
+        let is_data = !matches!(ty, Type::VOID | Type::METADATA | Type::TOKEN);
+        let constant = match token.text {
+            "true" | "false" => self.module.const_bool(token.text == "true"),
+            "null" if ty.is_ptr() => self.module.const_zero(ty),
+            "none" if ty == Type::TOKEN => self.module.const_zero(ty),
+            "zeroinitializer" if is_data => self.module.const_zero(ty),
+            "undef" if is_data => self.module.const_undef(ty),
+            "poison" if is_data => self.module.const_poison(ty),
+            "null" | "none" | "zeroinitializer" | "undef" | "poison" => {
+                return Err(self.misfit(token, &self.cursor.describe(token), ty));
+            }
+            "c" => {
+                self.cursor.advance();
+                let string = self.cursor.expect_kind(Kind::String, "a string")?;
+                return Ok(self.module.const_bytes(unescape(string.text)));
+            }
+            "splat" => return self.splat(ty),
+            word if word.starts_with("u0x") => return self.integer(ty),
+            _ => return self.constant_expression(),
+        };
+        self.cursor.advance();
+        Ok(constant)
+    }
+
+    fn splat(&mut self, ty: Type) -> Result<Const> {
+        let token = self.cursor.advance();
+        self.cursor.expect(b'(')?;
+        let element = self.typed_constant()?;
+        self.cursor.expect(b')')?;
+        match self.module.as_vector(ty) {
+            Some((scalar, _)) if scalar == self.module.const_type(element) => {
+                Ok(self.module.const_splat(ty, element))
+            }
+            _ => Err(self.misfit(token, "this splat", ty)),
+        }
+    }
+
+    pub(crate) fn constant_expression(&mut self) -> Result<Const> {
+        let token = self.cursor.token;
+        let op = match token.text {
+            "getelementptr" => return self.address_expression(),
+            "blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrauth" => {
+                return Err(self.cursor.unsupported(token, &self.cursor.describe(token)));
+            }
+            word => match cast_of(word)
+                .map(Op::Cast)
+                .or_else(|| BinaryOp::from_keyword(word).map(Op::Binary))
+            {
+                Some(op) if syntax::is_constant_op(op) => op,
+                Some(_) => {
+                    return Err(self
+                        .cursor
+                        .unsupported(token, &format!("`{word}` as a constant expression")));
+                }
+                None => return Err(self.cursor.expected("a value")),
+            },
+        };
+        self.cursor.advance();
+        let flags = self.flags(op);
+        self.cursor.expect(b'(')?;
+        let first = self.typed_constant()?;
+        let (ty, operands) = if let Op::Cast(_) = op {
+            self.cursor.expect_word("to")?;
+            (self.ty()?, vec![first])
+        } else {
+            self.cursor.expect(b',')?;
+            (
+                self.module.const_type(first),
+                vec![first, self.typed_constant()?],
+            )
+        };
+        self.cursor.expect(b')')?;
+        Ok(self
+            .module
+            .constant(ty, ConstKind::Expr(op, flags, operands.into())))
+    }
+
+    fn address_expression(&mut self) -> Result<Const> {
+        self.cursor.advance();
+        let flags = self.flags(Op::Gep(Type::I8));
+        let range = if self.cursor.eat_word("inrange") {
+            Some(self.offset_range()?)
+        } else {
+            None
+        };
+        self.cursor.expect(b'(')?;
+        let element = self.ty()?;
+        self.cursor.expect(b',')?;
+        let mut operands = Vec::new();
+        while operands.is_empty() || self.cursor.list_continues(b')', operands.len())? {
+            operands.push(self.typed_constant()?);
+        }
+        let ty = self.address_type(
+            operands
+                .iter()
+                .map(|&operand| self.module.const_type(operand)),
+        );
+        let address = self.module.constant(
+            ty,
+            ConstKind::Expr(Op::Gep(element), flags, operands.into()),
+        );
+        Ok(range.map_or(address, |range| self.module.const_in_range(address, range)))
+    }
+
+    fn offset_range(&mut self) -> Result<std::ops::Range<i64>> {
+        self.cursor.expect(b'(')?;
+        let start = self.cursor.number()?;
+        self.cursor.expect(b',')?;
+        let end = self.cursor.number()?;
+        self.cursor.expect(b')')?;
+        Ok(start..end)
+    }
+
+    /// The type of a `getelementptr` with operands of these types: a vector if any of them is.
+    pub(crate) fn address_type(&self, operands: impl Iterator<Item = Type>) -> Type {
+        let widen = |address, index| match self.module.as_vector(address) {
+            Some(_) => address,
+            None => self.module.with_scalar_type(index, address),
+        };
+        operands.reduce(widen).unwrap_or(Type::PTR)
+    }
+
+    /// The flags that follow the opcode of `op`.
+    pub(crate) fn flags(&mut self, op: Op) -> Flags {
+        let allowed = syntax::allowed_flags(op);
+        let meaning =
+            |word: &str| syntax::flag_from_keyword(word).filter(|&flag| allowed.contains(flag));
+        std::iter::from_fn(|| self.cursor.eat_keyword(meaning)).collect()
+    }
+}
+
+pub(crate) fn cast_of(keyword: &str) -> Option<CastOp> {
+    // On our targets, `ptrtoaddr` differs only in not exposing the pointer's provenance.
+    CastOp::from_keyword(keyword).or((keyword == "ptrtoaddr").then_some(CastOp::PtrToInt))
+}
+
+/// The encoding of a literal. Unless a letter names its format, it is written as a double.
+fn float_bits(literal: &str, format: FloatType) -> Option<u128> {
+    let value = match literal.strip_prefix("0x") {
+        None => literal.contains('.').then(|| literal.parse().ok())??,
+        Some(digits) => match (digits.split_at_checked(1)?, format) {
+            (("H", digits), FloatType::F16)
+            | (("R", digits), FloatType::Bf16)
+            | (("K", digits), FloatType::F80) => {
+                return u128::from_str_radix(digits, 16)
+                    .ok()
+                    .filter(|bits| bits >> format.bits() == 0);
+            }
+            // The low half comes first.
+            (("L", digits), FloatType::F128) => {
+                return u128::from_str_radix(digits, 16)
+                    .ok()
+                    .map(|bits| bits.rotate_left(64));
+            }
+            _ => f64::from_bits(u64::from_str_radix(digits, 16).ok()?),
+        },
+    };
+    let bits = format.encode(value);
+    (format.decode(bits)?.to_bits() == value.to_bits()).then_some(bits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn float_literals_must_be_exact() {
+        assert_eq!(float_bits("1.5e+00", FloatType::F32), Some(0x3fc0_0000));
+        assert_eq!(
+            float_bits("0x3FB99999A0000000", FloatType::F32),
+            Some(0.1_f32.to_bits().into())
+        );
+        assert_eq!(
+            float_bits("0x7FF4000000000000", FloatType::F32),
+            Some(0x7fa0_0000)
+        );
+        assert_eq!(
+            float_bits("0xL00000000000000003FFF000000000000", FloatType::F128),
+            Some(0x3fff << 112)
+        );
+        assert_eq!(float_bits("0.1", FloatType::F32), None);
+        assert_eq!(float_bits("0xH3C00", FloatType::Bf16), None);
+    }
+}

@@ -1,0 +1,364 @@
+//! Splits text into tokens. A token is a kind and a range of the source, so nothing is copied.
+
+use std::borrow::Cow;
+
+/// What a token is. The comments show the source form; a token's text leaves out sigils, quotes
+/// and a label's colon.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// `add`, `i32`, `DW_TAG_member`
+    Word,
+    /// `entry:`, `"a b":`
+    Label,
+    /// `7:`
+    LabelNumber,
+    /// `%x`, `%"a b"`
+    Local,
+    /// `%7`
+    LocalNumber,
+    /// `@x`, `@"a b"`
+    Global,
+    /// `@7`
+    GlobalNumber,
+    /// `$x`, `$"a b"`
+    Comdat,
+    /// `!dbg`, `!DIFile`
+    MetadataName,
+    /// `!7`
+    MetadataNumber,
+    /// `#7`
+    AttributeGroup,
+    /// `#dbg_value`
+    DebugRecord,
+    /// `"text"`
+    String,
+    /// `7`, `-7`
+    Integer,
+    /// `1.5e3`, `0x3FF0000000000000`, `0xH3C00`
+    Float,
+    /// `...`
+    Ellipsis,
+    /// One of `= , * ( ) [ ] { } < > ! | : ^`.
+    Punctuation(u8),
+    /// A string that is never closed.
+    OpenString,
+    /// A character that starts no token.
+    Stray,
+    /// The end of the text.
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Token<'a> {
+    pub(crate) kind: Kind,
+    /// The offset of the token's first byte, sigil or quote included.
+    pub(crate) offset: usize,
+    pub(crate) text: &'a str,
+}
+
+const NAME: u8 = 1;
+const DIGIT: u8 = 2;
+/// A byte that `skip_group` must look at.
+const STRUCTURE: u8 = 4;
+
+const CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        classes[byte] = match byte as u8 {
+            b'0'..=b'9' => NAME | DIGIT,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'$' | b'-' => NAME,
+            b'"' | b';' | b'/' | b'(' | b')' | b'[' | b']' | b'{' | b'}' => STRUCTURE,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[derive(Clone)]
+pub(crate) struct Lexer<'a> {
+    source: &'a str,
+    position: usize,
+}
+
+impl<'a> Lexer<'a> {
+    pub(crate) fn new(source: &'a str, position: usize) -> Self {
+        Self { source, position }
+    }
+
+    pub(crate) fn position(&self) -> usize {
+        self.position
+    }
+
+    pub(crate) fn next(&mut self) -> Token<'a> {
+        self.skip_blanks();
+        let offset = self.position;
+        let (kind, text) = match self.byte(offset) {
+            None => (Kind::End, ""),
+            Some(b'%') => self.name(Kind::Local, Kind::LocalNumber),
+            Some(b'@') => self.name(Kind::Global, Kind::GlobalNumber),
+            Some(b'$') => self.comdat_or_label(),
+            Some(b'#') => self.name(Kind::DebugRecord, Kind::AttributeGroup),
+            Some(b'!') => self.metadata(),
+            Some(b'"') => match self.quoted(Kind::String) {
+                (Kind::String, text) if self.eat(b':') => (Kind::Label, text),
+                string => string,
+            },
+            Some(
+                byte @ (b'=' | b',' | b'*' | b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>'
+                | b'|' | b':' | b'^'),
+            ) => (Kind::Punctuation(byte), self.take_to(offset + 1)),
+            Some(byte) if CLASSES[usize::from(byte)] & NAME != 0 || byte == b'+' => self.bare(byte),
+            Some(_) => (
+                Kind::Stray,
+                self.take_to(self.source.ceil_char_boundary(offset + 1)),
+            ),
+        };
+        Token { kind, offset, text }
+    }
+
+    /// Moves past the bracket that closes the one just read, far faster than tokens would.
+    /// Returns false if the text ends first.
+    pub(crate) fn skip_group(&mut self) -> bool {
+        let bytes = self.source.as_bytes();
+        let mut depth = 1usize;
+        while let Some(distance) = bytes[self.position..]
+            .iter()
+            .position(|&byte| CLASSES[usize::from(byte)] == STRUCTURE)
+        {
+            self.position += distance;
+            match bytes[self.position] {
+                b'"' => _ = self.quoted(Kind::String),
+                b';' | b'/' => self.position += usize::from(!self.skip_comment()),
+                b'(' | b'[' | b'{' => {
+                    depth += 1;
+                    self.position += 1;
+                }
+                _ => {
+                    depth -= 1;
+                    self.position += 1;
+                    if depth == 0 {
+                        return true;
+                    }
+                }
+            }
+        }
+        self.position = bytes.len();
+        false
+    }
+
+    fn byte(&self, position: usize) -> Option<u8> {
+        self.source.as_bytes().get(position).copied()
+    }
+
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.byte(self.position) == Some(byte);
+        self.position += usize::from(found);
+        found
+    }
+
+    fn take_to(&mut self, end: usize) -> &'a str {
+        let text = &self.source[self.position..end];
+        self.position = end;
+        text
+    }
+
+    /// The end of the run of bytes of `class` that starts at `start`.
+    fn run_end(&self, start: usize, class: u8) -> usize {
+        let rest = &self.source.as_bytes()[start..];
+        let length = rest
+            .iter()
+            .position(|&byte| CLASSES[usize::from(byte)] & class == 0);
+        start + length.unwrap_or(rest.len())
+    }
+
+    fn skip_blanks(&mut self) {
+        loop {
+            match self.byte(self.position) {
+                Some(b' ' | b'\n' | b'\t' | b'\r') => self.position += 1,
+                Some(b';' | b'/') if self.skip_comment() => {}
+                _ => return,
+            }
+        }
+    }
+
+    fn skip_comment(&mut self) -> bool {
+        let rest = &self.source[self.position..];
+        let length = if rest.starts_with(';') {
+            rest.bytes().position(|byte| byte == b'\n' || byte == b'\r')
+        } else if let Some(inside) = rest.strip_prefix("/*") {
+            inside.find("*/").map(|length| length + "/**/".len())
+        } else {
+            return false;
+        };
+        self.position += length.unwrap_or(rest.len());
+        true
+    }
+
+    fn quoted(&mut self, kind: Kind) -> (Kind, &'a str) {
+        self.position += 1;
+        match self.source[self.position..].find('"') {
+            Some(length) => {
+                let text = self.take_to(self.position + length);
+                self.position += 1;
+                (kind, text)
+            }
+            None => (Kind::OpenString, self.take_to(self.source.len())),
+        }
+    }
+
+    fn name(&mut self, named: Kind, numbered: Kind) -> (Kind, &'a str) {
+        let sigil = self.take_to(self.position + 1);
+        match self.byte(self.position) {
+            Some(b'"') => self.quoted(named),
+            Some(b'0'..=b'9') => (numbered, self.take_to(self.run_end(self.position, DIGIT))),
+            _ => match self.take_to(self.run_end(self.position, NAME)) {
+                "" => (Kind::Stray, sigil),
+                text => (named, text),
+            },
+        }
+    }
+
+    fn comdat_or_label(&mut self) -> (Kind, &'a str) {
+        if self.byte(self.run_end(self.position, NAME)) == Some(b':') {
+            self.bare(b'$')
+        } else {
+            self.name(Kind::Comdat, Kind::Stray)
+        }
+    }
+
+    fn metadata(&mut self) -> (Kind, &'a str) {
+        let sigil = self.take_to(self.position + 1);
+        if self
+            .byte(self.position)
+            .is_some_and(|byte| byte.is_ascii_digit())
+        {
+            return (
+                Kind::MetadataNumber,
+                self.take_to(self.run_end(self.position, DIGIT)),
+            );
+        }
+        let mut end = self.run_end(self.position, NAME);
+        while self.byte(end) == Some(b'\\') {
+            end = self.run_end(end + 1, NAME);
+        }
+        match self.take_to(end) {
+            "" => (Kind::Punctuation(b'!'), sigil),
+            text => (Kind::MetadataName, text),
+        }
+    }
+
+    /// A word, a number or a label.
+    fn bare(&mut self, first: u8) -> (Kind, &'a str) {
+        let start = self.position;
+        let mut end = self.run_end(start + 1, NAME);
+        let all_digits = |from| from < end && self.run_end(from, DIGIT) == end;
+        if self.byte(end) == Some(b':') {
+            let kind = if all_digits(start) {
+                Kind::LabelNumber
+            } else {
+                Kind::Label
+            };
+            let text = self.take_to(end);
+            self.position += 1;
+            return (kind, text);
+        }
+        let kind = match first {
+            b'0'..=b'9' | b'-' | b'+' if all_digits(start + usize::from(first == b'-')) => {
+                Kind::Integer
+            }
+            b'0'..=b'9' | b'-' | b'+' => {
+                if self.byte(end) == Some(b'+') && matches!(self.byte(end - 1), Some(b'e' | b'E')) {
+                    end = self.run_end(end + 1, DIGIT);
+                }
+                Kind::Float
+            }
+            b'.' if &self.source[start..end] == "..." => Kind::Ellipsis,
+            _ => Kind::Word,
+        };
+        (kind, self.take_to(end))
+    }
+}
+
+/// The bytes that a string or quoted name stands for: `\\` and `\` with two hex digits are escapes.
+pub(crate) fn unescape(text: &str) -> Cow<'_, [u8]> {
+    let mut rest = text.as_bytes();
+    if !rest.contains(&b'\\') {
+        return Cow::Borrowed(rest);
+    }
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let mut bytes = Vec::with_capacity(rest.len());
+    loop {
+        let (byte, length) = match *rest {
+            [] => return Cow::Owned(bytes),
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', high, low, ..] => match digit(high).zip(digit(low)) {
+                Some((high, low)) => ((high << 4 | low) as u8, 3),
+                None => (b'\\', 1),
+            },
+            [byte, ..] => (byte, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tokens(source: &str) -> Vec<(Kind, &str)> {
+        let mut lexer = Lexer::new(source, 0);
+        std::iter::from_fn(|| Some(lexer.next()))
+            .take_while(|token| token.kind != Kind::End)
+            .map(|token| (token.kind, token.text))
+            .collect()
+    }
+
+    #[test]
+    fn names_lose_their_sigils_and_quotes() {
+        assert_eq!(
+            tokens("%a.b %7 @\"x y\" !dbg !3 #0 \"l\": 4: ; gone\r\n$c /* gone */ e-1:"),
+            [
+                (Kind::Local, "a.b"),
+                (Kind::LocalNumber, "7"),
+                (Kind::Global, "x y"),
+                (Kind::MetadataName, "dbg"),
+                (Kind::MetadataNumber, "3"),
+                (Kind::AttributeGroup, "0"),
+                (Kind::Label, "l"),
+                (Kind::LabelNumber, "4"),
+                (Kind::Comdat, "c"),
+                (Kind::Label, "e-1"),
+            ]
+        );
+    }
+
+    #[test]
+    fn numbers_are_told_apart() {
+        assert_eq!(
+            tokens("-12 1.5e+03 -2.0e-1 0xH3C00 ... é"),
+            [
+                (Kind::Integer, "-12"),
+                (Kind::Float, "1.5e+03"),
+                (Kind::Float, "-2.0e-1"),
+                (Kind::Float, "0xH3C00"),
+                (Kind::Ellipsis, "..."),
+                (Kind::Stray, "é"),
+            ]
+        );
+    }
+
+    #[test]
+    fn skipping_ignores_brackets_in_strings_and_comments() {
+        let mut lexer = Lexer::new("{ [\"}\"] ; }\n / /* } */ } after", 1);
+        assert!(lexer.skip_group());
+        assert_eq!(lexer.next().text, "after");
+    }
+
+    #[test]
+    fn escapes() {
+        assert_eq!(*unescape(r"a\0A\\\zz\"), *b"a\n\\\\zz\\");
+    }
+}

@@ -1,0 +1,213 @@
+//! The reader's state, and the order in which it takes a module's items.
+
+use std::rc::Rc;
+
+use ompir_ir::{
+    Attribute, Comdat, ErrorKind, Metadata, Module, Name, Origin, Symbol, Target, Type, limits,
+};
+
+use crate::Result;
+use crate::cursor::{Cursor, Lines};
+use crate::lexer::{Kind, Token};
+use crate::outline::{ItemKind, Key, Outline};
+use crate::symbol::Definition;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The whole text becomes a new module.
+    Module,
+    /// Some symbols join a module that has others.
+    Import,
+}
+
+/// What an item has been read as.
+#[derive(Clone)]
+pub(crate) enum Meaning {
+    Unread,
+    /// A type whose definition is being read.
+    OpenType,
+    Type(Type),
+    Comdat(Comdat),
+    Symbol(Symbol),
+    Attributes(Rc<[Attribute]>),
+    Node(Metadata),
+}
+
+pub(crate) struct Reader<'a, 'm> {
+    pub(crate) cursor: Cursor<'a>,
+    pub(crate) module: &'m mut Module,
+    pub(crate) outline: &'m Outline<'a>,
+    pub(crate) purpose: Purpose,
+    /// Parallel to the outline's items.
+    pub(crate) meanings: Vec<Meaning>,
+    /// Declared symbols whose bodies or initialisers are still to be read.
+    pub(crate) pending_symbols: Vec<Definition<'a>>,
+    /// Nodes that have a handle but no contents yet, with their items.
+    pub(crate) pending_nodes: Vec<(Metadata, usize)>,
+    lines: Lines,
+    depth: u32,
+}
+
+impl<'a, 'm> Reader<'a, 'm> {
+    pub(crate) fn new(outline: &'m Outline<'a>, module: &'m mut Module, purpose: Purpose) -> Self {
+        Self {
+            cursor: Cursor::new(outline.source),
+            module,
+            outline,
+            purpose,
+            meanings: vec![Meaning::Unread; outline.items.len()],
+            pending_symbols: Vec::new(),
+            pending_nodes: Vec::new(),
+            lines: Lines::default(),
+            depth: 0,
+        }
+    }
+
+    pub(crate) fn read_all(&mut self) -> Result<()> {
+        self.expect_item(0)?;
+        let items = self.outline.items.iter().enumerate();
+        // The target comes first, because default alignments depend on it.
+        for (index, _) in items
+            .clone()
+            .filter(|(_, item)| item.kind == ItemKind::Header)
+        {
+            self.read_item(index, Self::header_line)?;
+        }
+        for (index, item) in items.clone() {
+            match item.kind {
+                ItemKind::Type => _ = self.named_type(item.name)?,
+                ItemKind::Comdat => _ = self.comdat(item.name)?,
+                ItemKind::Symbol => _ = self.symbol_of_item(index)?,
+                ItemKind::AttributeGroup => _ = self.attribute_group(item.name)?,
+                ItemKind::Node => _ = self.node_of_item(index),
+                ItemKind::NamedMetadata | ItemKind::Header => {}
+            }
+        }
+        self.read_pending()?;
+        let lists = items.filter(|(_, item)| item.kind == ItemKind::NamedMetadata);
+        self.named_metadata(lists.map(|(index, _)| index))
+    }
+
+    /// Completes all that has been mentioned, and returns the symbols among that.
+    pub(crate) fn read_pending(&mut self) -> Result<Vec<Symbol>> {
+        let mut symbols = Vec::new();
+        while !(self.pending_symbols.is_empty() && self.pending_nodes.is_empty()) {
+            for definition in std::mem::take(&mut self.pending_symbols) {
+                symbols.push(definition.symbol);
+                self.define_symbol(definition)?;
+            }
+            for (node, item) in std::mem::take(&mut self.pending_nodes) {
+                *self.module.metadata_mut(node) = self.read_item(item, Self::node_definition)?;
+            }
+        }
+        Ok(symbols)
+    }
+
+    /// The index of the item that `name` refers to.
+    pub(crate) fn find_item(&self, kind: ItemKind, name: Token<'a>) -> Result<usize> {
+        self.outline
+            .find(kind, Key::of(name))
+            .ok_or_else(|| self.cursor.undefined(name))
+    }
+
+    /// Runs `read` at another place, and comes back.
+    pub(crate) fn detour<T>(
+        &mut self,
+        offset: usize,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let resume = std::mem::replace(&mut self.cursor, Cursor::at(self.outline.source, offset));
+        let result = read(self)?;
+        self.cursor = resume;
+        Ok(result)
+    }
+
+    /// Runs `read` on an item, which it must use up.
+    pub(crate) fn read_item<T>(
+        &mut self,
+        index: usize,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.detour(self.outline.items[index].offset, |reader| {
+            let result = read(reader)?;
+            reader.expect_item(index + 1)?;
+            Ok(result)
+        })
+    }
+
+    /// Checks that the cursor has reached item `index`, or the end if there is none.
+    pub(crate) fn expect_item(&self, index: usize) -> Result<()> {
+        let token = self.cursor.token;
+        if token.offset
+            == self
+                .outline
+                .items
+                .get(index)
+                .map_or(self.outline.source.len(), |item| item.offset)
+        {
+            return Ok(());
+        }
+        Err(match token.text {
+            "^" => self.cursor.unsupported(token, "a link-time summary"),
+            "uselistorder" | "uselistorder_bb" => self.cursor.unsupported(token, "`uselistorder`"),
+            "define" | "declare" => self.cursor.syntax_error(token, "this function has no name"),
+            _ => self.cursor.expected("a declaration or definition"),
+        })
+    }
+
+    /// Runs `read` one level deeper, which bounds the recursion.
+    pub(crate) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == limits::MAX_NESTING {
+            let message = format!("this is nested more than {} deep", limits::MAX_NESTING);
+            return Err(self
+                .cursor
+                .error(self.cursor.token, ErrorKind::Limit, message));
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Where `token` is. A library's lines would mean nothing to the user of the module.
+    pub(crate) fn origin(&mut self, token: Token<'_>) -> Origin {
+        match self.purpose {
+            Purpose::Module => self.lines.origin(self.outline.source, token.offset),
+            Purpose::Import => Origin::Unknown,
+        }
+    }
+
+    pub(crate) fn intern(&self, token: Token<'a>) -> Result<Name> {
+        Ok(self.module.name(&self.cursor.text_of(token)?))
+    }
+
+    pub(crate) fn interned_string(&mut self) -> Result<Name> {
+        let token = self.cursor.expect_kind(Kind::String, "a string")?;
+        self.intern(token)
+    }
+
+    fn header_line(&mut self) -> Result<()> {
+        let cursor = &mut self.cursor;
+        let header = &mut self.module.header;
+        let field = match cursor.advance().text {
+            "module" => {
+                cursor.expect_word("asm")?;
+                header.assembly.push(cursor.string()?.into_owned());
+                return Ok(());
+            }
+            "source_filename" => &mut header.source_filename,
+            _ if cursor.eat_word("triple") => &mut header.triple,
+            _ if cursor.eat_word("datalayout") => &mut header.data_layout,
+            _ => return Err(cursor.expected("`triple` or `datalayout`")),
+        };
+        cursor.expect(b'=')?;
+        *field = Some(cursor.string()?.into_owned());
+        header.triple.take_if(|triple| triple.is_empty());
+        if let Some(target) = header.triple.as_deref().and_then(Target::from_triple) {
+            let header = std::mem::take(header);
+            self.module.retarget(target);
+            self.module.header = header;
+        }
+        Ok(())
+    }
+}

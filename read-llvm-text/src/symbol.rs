@@ -1,0 +1,432 @@
+//! Functions, global variables and aliases. Each is read in two steps: its declaration, which
+//! mentions no other symbol, and later the rest.
+
+use ompir_ir::{
+    AddrSpace, Alias, Attribute, AttributePlace, CallConv, Comdat, ComdatSelection, DllStorage,
+    Error, ErrorKind, Func, Global, Linkage, Origin, Symbol, ThreadLocal, Type, UnnamedAddr,
+    Visibility,
+};
+
+use crate::Result;
+use crate::attribute::Entries;
+use crate::body::BodyReader;
+use crate::cursor::Cursor;
+use crate::lexer::{Kind, Token};
+use crate::metadata::AttachmentEntries;
+use crate::outline::ItemKind;
+use crate::reader::{Meaning, Purpose, Reader};
+
+/// A declared symbol, with what it takes to read the rest.
+pub(crate) struct Definition<'a> {
+    pub(crate) symbol: Symbol,
+    item: usize,
+    /// Where the declaration stopped.
+    offset: usize,
+    /// Whether a body or an initialiser follows.
+    has_contents: bool,
+    param_names: Vec<Option<Token<'a>>>,
+    attachments: AttachmentEntries,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SymbolKind {
+    Func,
+    Global,
+    Alias,
+}
+
+/// The keywords that start any symbol.
+struct Prefix {
+    origin: Origin,
+    linkage: Option<Linkage>,
+    is_dso_local: bool,
+    visibility: Visibility,
+    dll_storage: Option<DllStorage>,
+    unnamed_addr: Option<UnnamedAddr>,
+    space: AddrSpace,
+}
+
+impl<'a> Reader<'a, '_> {
+    pub(crate) fn symbol(&mut self, name: Token<'a>) -> Result<Symbol> {
+        let item = self.find_item(ItemKind::Symbol, name)?;
+        self.symbol_of_item(item)
+    }
+
+    pub(crate) fn symbol_of_item(&mut self, item: usize) -> Result<Symbol> {
+        if let Meaning::Symbol(symbol) = self.meanings[item] {
+            return Ok(symbol);
+        }
+        let symbol = self.detour(self.outline.items[item].offset, |reader| {
+            match reader.cursor.token.kind {
+                Kind::Word => reader.declare_function(item),
+                _ => reader.declare_variable(item),
+            }
+        })?;
+        self.meanings[item] = Meaning::Symbol(symbol);
+        Ok(symbol)
+    }
+
+    pub(crate) fn define_symbol(&mut self, mut definition: Definition<'a>) -> Result<()> {
+        self.cursor = Cursor::at(self.outline.source, definition.offset);
+        match definition.symbol {
+            Symbol::Func(func) => {
+                let result = self.define_function(func, &mut definition);
+                result.map_err(|error| error.in_function(self.module.symbol_name(func)))?;
+            }
+            Symbol::Global(global) => self.define_variable(global, &mut definition)?,
+            Symbol::Alias(alias) => self.define_alias(alias)?,
+        }
+        self.module.symbol_mut(definition.symbol).metadata =
+            self.attachment_list(&definition.attachments);
+        self.expect_item(definition.item + 1)
+    }
+
+    fn prefix(&mut self, item: usize) -> Prefix {
+        let origin = self.origin(self.outline.items[item].name);
+        let cursor = &mut self.cursor;
+        Prefix {
+            origin,
+            linkage: cursor.eat_keyword(Linkage::from_keyword),
+            is_dso_local: !cursor.eat_word("dso_preemptable") && cursor.eat_word("dso_local"),
+            visibility: cursor
+                .eat_keyword(Visibility::from_keyword)
+                .unwrap_or(Visibility::Default),
+            dll_storage: cursor.eat_keyword(DllStorage::from_keyword),
+            unnamed_addr: None,
+            space: AddrSpace::GENERIC,
+        }
+    }
+
+    fn address_properties(&mut self, prefix: &mut Prefix) -> Result<()> {
+        prefix.unnamed_addr = self.cursor.eat_keyword(UnnamedAddr::from_keyword);
+        prefix.space = self.address_space()?;
+        Ok(())
+    }
+
+    /// The symbol that an imported item shares its name with.
+    fn namesake(&self, item: usize, kind: SymbolKind, prefix: &Prefix) -> Result<Option<Symbol>> {
+        let name = self.outline.items[item].name;
+        if self.purpose == Purpose::Module
+            || name.kind == Kind::GlobalNumber
+            || prefix.linkage.is_some_and(Linkage::is_local)
+        {
+            return Ok(None);
+        }
+        let name = self.cursor.text_of(name)?;
+        let Some(symbol) = self.module.find_symbol(&name) else {
+            return Ok(None);
+        };
+        let is_alike = matches!(
+            (symbol, kind),
+            (Symbol::Func(_), SymbolKind::Func) | (Symbol::Global(_), SymbolKind::Global)
+        );
+        if is_alike && self.module.symbol(symbol).space == prefix.space {
+            return Ok(Some(symbol));
+        }
+        let message = format!(
+            "@{name} is another kind of symbol, or in another address space, in the library being linked"
+        );
+        Err(Error::new(ErrorKind::Link, message).at(self.module.symbol(symbol).origin))
+    }
+
+    /// Adds the symbol of `item` and queues the rest of it, unless the module has a better one.
+    fn claim(
+        &mut self,
+        item: usize,
+        kind: SymbolKind,
+        ty: Type,
+        prefix: Prefix,
+        has_contents: bool,
+    ) -> Result<Claim<'a>> {
+        let token = self.outline.items[item].name;
+        let is_unnamed = token.kind == Kind::GlobalNumber;
+        let name = if is_unnamed {
+            format!("__unnamed_{}", token.text).into()
+        } else {
+            self.cursor.text_of(token)?
+        };
+        let symbol = match (self.namesake(item, kind, &prefix)?, kind) {
+            (Some(symbol), _) if has_contents && self.module.is_declaration(symbol) => symbol,
+            (Some(symbol), _) => return Ok(Claim::Kept(symbol)),
+            (None, SymbolKind::Func) => self.module.add_function(&name, ty).into(),
+            (None, SymbolKind::Global) => self.module.add_global(&name, ty).into(),
+            (None, SymbolKind::Alias) => self
+                .module
+                .add_alias(&name, ty, self.module.const_poison(Type::ptr(prefix.space)))
+                .into(),
+        };
+        let data = self.module.symbol_mut(symbol);
+        (data.linkage, data.visibility) = (
+            prefix.linkage.unwrap_or(Linkage::External),
+            prefix.visibility,
+        );
+        (data.is_dso_local, data.dll_storage, data.is_unnamed) =
+            (prefix.is_dso_local, prefix.dll_storage, is_unnamed);
+        (data.unnamed_addr, data.space, data.origin) =
+            (prefix.unnamed_addr, prefix.space, prefix.origin);
+        let offset = self.cursor.token.offset;
+        Ok(Claim::Taken(Definition {
+            symbol,
+            item,
+            offset,
+            has_contents,
+            param_names: Vec::new(),
+            attachments: AttachmentEntries::new(),
+        }))
+    }
+
+    fn declare_variable(&mut self, item: usize) -> Result<Symbol> {
+        self.cursor.advance();
+        self.cursor.expect(b'=')?;
+        let mut prefix = self.prefix(item);
+        let thread_local = self.thread_local()?;
+        self.address_properties(&mut prefix)?;
+        let is_externally_initialized = self.cursor.eat_word("externally_initialized");
+        let keyword = self.cursor.token;
+        let kind = match self.cursor.word() {
+            "global" | "constant" => SymbolKind::Global,
+            "alias" => SymbolKind::Alias,
+            "ifunc" => return Err(self.cursor.unsupported(keyword, "`ifunc`")),
+            _ => return Err(self.cursor.expected("`global`, `constant` or `alias`")),
+        };
+        self.cursor.advance();
+        let ty = self.type_or_signature()?;
+        if kind == SymbolKind::Alias {
+            self.cursor.expect(b',')?;
+            if self.cursor.word() == "ptr" {
+                prefix.space = self
+                    .detour(self.cursor.token.offset, Self::ty)?
+                    .as_ptr()
+                    .unwrap_or_default();
+            }
+        }
+        let has_contents = !matches!(
+            prefix.linkage,
+            Some(Linkage::External | Linkage::ExternWeak)
+        );
+        let definition = match self.claim(item, kind, ty, prefix, has_contents)? {
+            Claim::Kept(symbol) => return Ok(symbol),
+            Claim::Taken(definition) => definition,
+        };
+        match definition.symbol {
+            Symbol::Global(global) => {
+                let variable = &mut self.module[global];
+                (variable.ty, variable.is_constant) = (ty, keyword.text == "constant");
+                (variable.thread_local, variable.is_externally_initialized) =
+                    (thread_local, is_externally_initialized);
+            }
+            Symbol::Alias(alias) => self.module[alias].thread_local = thread_local,
+            Symbol::Func(_) => {}
+        }
+        Ok(self.postpone(definition))
+    }
+
+    fn postpone(&mut self, definition: Definition<'a>) -> Symbol {
+        let symbol = definition.symbol;
+        self.pending_symbols.push(definition);
+        symbol
+    }
+
+    fn thread_local(&mut self) -> Result<Option<ThreadLocal>> {
+        if !self.cursor.eat_word("thread_local") {
+            return Ok(None);
+        }
+        if !self.cursor.eat(b'(') {
+            return Ok(Some(ThreadLocal::GeneralDynamic));
+        }
+        let model = self
+            .cursor
+            .expect_keyword("a thread-local model", ThreadLocal::from_keyword)?;
+        self.cursor.expect(b')')?;
+        Ok(Some(model))
+    }
+
+    fn define_variable(&mut self, global: Global, definition: &mut Definition<'a>) -> Result<()> {
+        if definition.has_contents {
+            self.module[global].initializer = Some(self.constant(self.module[global].ty)?);
+        }
+        let mut attributes = Entries::new();
+        while self.cursor.eat(b',') {
+            let token = self.cursor.token;
+            let spelling = match self.cursor.word() {
+                "no_sanitize_address"
+                | "no_sanitize_hwaddress"
+                | "sanitize_address_dyninit"
+                | "sanitize_memtag" => self.cursor.advance().text.to_owned(),
+                "code_model" | "partition" => {
+                    self.cursor.advance();
+                    format!(
+                        "{} \"{}\"",
+                        token.text,
+                        self.cursor.expect_kind(Kind::String, "a string")?.text
+                    )
+                }
+                _ if self.placement(definition)? => continue,
+                _ => {
+                    return Err(self
+                        .cursor
+                        .expected("`align`, `section`, `comdat` or metadata"));
+                }
+            };
+            attributes.push((
+                AttributePlace::Function,
+                Attribute::Other(self.module.name(&spelling)),
+            ));
+        }
+        self.attributes(AttributePlace::Function, &mut attributes)?;
+        self.module[global].attributes = self.attribute_list(&attributes);
+        Ok(())
+    }
+
+    fn define_alias(&mut self, alias: Alias) -> Result<()> {
+        let aliasee = if self.cursor.word() == "ptr" {
+            self.typed_constant()?
+        } else {
+            self.constant_expression()?
+        };
+        self.module[alias].aliasee = aliasee;
+        Ok(())
+    }
+
+    /// Reads one of the properties that functions and variables share, if one follows.
+    fn placement(&mut self, definition: &mut Definition<'a>) -> Result<bool> {
+        let symbol = definition.symbol;
+        if self.cursor.eat_word("section") {
+            self.module.symbol_mut(symbol).section = Some(self.interned_string()?);
+        } else if self.cursor.eat_word("align") {
+            self.module.symbol_mut(symbol).align = Some(self.alignment()?);
+        } else if self.cursor.eat_word("comdat") {
+            let mut name = self.outline.items[definition.item].name;
+            if self.cursor.eat(b'(') {
+                name = self.cursor.expect_kind(Kind::Comdat, "a comdat")?;
+                self.cursor.expect(b')')?;
+            }
+            self.module.symbol_mut(symbol).comdat = Some(self.comdat(name)?);
+        } else if self.cursor.token.kind == Kind::MetadataName
+            && self.cursor.lookahead().kind != Kind::Punctuation(b'=')
+        {
+            definition.attachments.push(self.attachment()?);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn comdat(&mut self, name: Token<'a>) -> Result<Comdat> {
+        let item = self.find_item(ItemKind::Comdat, name)?;
+        if let Meaning::Comdat(comdat) = self.meanings[item] {
+            return Ok(comdat);
+        }
+        let selection = self.read_item(item, |reader| {
+            reader.cursor.advance();
+            reader.cursor.expect(b'=')?;
+            reader.cursor.expect_word("comdat")?;
+            reader.cursor.expect_keyword(
+                "a selection kind such as `any`",
+                ComdatSelection::from_keyword,
+            )
+        })?;
+        let comdat = Comdat {
+            name: self.intern(name)?,
+            selection,
+        };
+        self.meanings[item] = Meaning::Comdat(comdat);
+        Ok(comdat)
+    }
+
+    pub(crate) fn calling_convention(&mut self) -> Result<CallConv> {
+        if self.cursor.eat_word("cc") {
+            return self.cursor.number().map(CallConv::from_number);
+        }
+        Ok(self
+            .cursor
+            .eat_keyword(CallConv::from_keyword)
+            .unwrap_or_default())
+    }
+
+    fn declare_function(&mut self, item: usize) -> Result<Symbol> {
+        let has_contents = self.cursor.advance().text == "define";
+        let mut attachments = AttachmentEntries::new();
+        while !has_contents && self.cursor.token.kind == Kind::MetadataName {
+            attachments.push(self.attachment()?);
+        }
+        let mut prefix = self.prefix(item);
+        let conv = self.calling_convention()?;
+        let mut attributes = Entries::new();
+        self.attributes(AttributePlace::Result, &mut attributes)?;
+        let result = self.ty()?;
+        if self.cursor.token.offset != self.outline.items[item].name.offset {
+            return Err(self.cursor.expected("the function's name"));
+        }
+        self.cursor.advance();
+        self.cursor.expect(b'(')?;
+        let (mut params, mut param_names, mut is_variadic) = (Vec::new(), Vec::new(), false);
+        while !is_variadic && self.cursor.list_continues(b')', params.len())? {
+            is_variadic = self.eat_ellipsis()?;
+            if !is_variadic {
+                let place = AttributePlace::Param(params.len() as u32);
+                params.push(self.ty()?);
+                self.attributes(place, &mut attributes)?;
+                param_names.push(
+                    self.cursor
+                        .eat_kind(Kind::Local)
+                        .or_else(|| self.cursor.eat_kind(Kind::LocalNumber)),
+                );
+            }
+        }
+        self.address_properties(&mut prefix)?;
+        self.attributes(AttributePlace::Function, &mut attributes)?;
+        let ty = self.function_type(result, params, is_variadic);
+        let definition = match self.claim(item, SymbolKind::Func, ty, prefix, has_contents)? {
+            Claim::Kept(symbol) => return Ok(symbol),
+            Claim::Taken(definition) => Definition {
+                param_names,
+                attachments,
+                ..definition
+            },
+        };
+        if let Symbol::Func(func) = definition.symbol {
+            // The function's own alignment reads like an attribute.
+            attributes.retain(|entry| match *entry {
+                (AttributePlace::Function, Attribute::Align(align)) => {
+                    self.module[func].symbol.align = Some(align);
+                    false
+                }
+                _ => true,
+            });
+            let attributes = self.attribute_list(&attributes);
+            let function = &mut self.module[func];
+            (function.ty, function.conv, function.attributes) = (ty, conv, attributes);
+        }
+        Ok(self.postpone(definition))
+    }
+
+    fn define_function(&mut self, func: Func, definition: &mut Definition<'a>) -> Result<()> {
+        loop {
+            let token = self.cursor.token;
+            if self.cursor.eat_word("personality") {
+                self.module[func].personality = Some(self.typed_constant()?);
+            } else if matches!(
+                self.cursor.word(),
+                "gc" | "prefix" | "prologue" | "partition"
+            ) {
+                return Err(self
+                    .cursor
+                    .unsupported(token, &format!("`{}` on a function", token.text)));
+            } else if !self.placement(definition)? {
+                break;
+            }
+        }
+        if definition.has_contents {
+            self.module[func].body =
+                Some(BodyReader::new(self, func).read(&definition.param_names)?);
+        }
+        Ok(())
+    }
+}
+
+enum Claim<'a> {
+    /// The module's own symbol stays as it is.
+    Kept(Symbol),
+    Taken(Definition<'a>),
+}

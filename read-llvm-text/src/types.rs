@@ -1,0 +1,258 @@
+//! Types, address spaces and alignments.
+
+use ompir_ir::{AddrSpace, Align, Error, ErrorKind, FloatType, Packing, Signature, Type, limits};
+use smallvec::SmallVec;
+
+use crate::Result;
+use crate::lexer::{Kind, Token};
+use crate::outline::ItemKind;
+use crate::reader::{Meaning, Reader};
+
+type Fields = SmallVec<[Type; 8]>;
+
+impl<'a> Reader<'a, '_> {
+    /// Any type but a function type.
+    pub(crate) fn ty(&mut self) -> Result<Type> {
+        let token = self.cursor.token;
+        let ty = match token.kind {
+            Kind::Word => self.primitive_type()?,
+            Kind::Local | Kind::LocalNumber => {
+                self.cursor.advance();
+                self.named_type(token)?
+            }
+            Kind::Punctuation(b'[' | b'<' | b'{') => {
+                self.nested(|reader| reader.composite_type(None))?
+            }
+            _ => return Err(self.cursor.expected("a type")),
+        };
+        if self.cursor.is_at(b'*') {
+            Err(self.typed_pointer(token))
+        } else {
+            Ok(ty)
+        }
+    }
+
+    /// A type, or a function type that returns it.
+    pub(crate) fn type_or_signature(&mut self) -> Result<Type> {
+        let start = self.cursor.token;
+        let result = self.ty()?;
+        if !self.cursor.eat(b'(') {
+            return Ok(result);
+        }
+        let (mut params, mut is_variadic) = (Fields::new(), false);
+        while !is_variadic && self.cursor.list_continues(b')', params.len())? {
+            is_variadic = self.eat_ellipsis()?;
+            if !is_variadic {
+                params.push(self.ty()?);
+            }
+        }
+        if self.cursor.is_at(b'*') {
+            return Err(self.typed_pointer(start));
+        }
+        Ok(self.function_type(result, params, is_variadic))
+    }
+
+    /// Takes the `...)` that ends a variadic parameter list.
+    pub(crate) fn eat_ellipsis(&mut self) -> Result<bool> {
+        match self.cursor.eat_kind(Kind::Ellipsis) {
+            Some(_) => self.cursor.expect(b')').map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    pub(crate) fn function_type(
+        &self,
+        result: Type,
+        params: impl IntoIterator<Item = Type>,
+        is_variadic: bool,
+    ) -> Type {
+        let mut signature = Signature::new(result, params);
+        signature.is_variadic = is_variadic;
+        self.module.function_type(signature)
+    }
+
+    fn typed_pointer(&self, start: Token<'_>) -> Error {
+        let message = "typed pointers are not supported; write `ptr`, or upgrade the file with `opt -S` from LLVM 17 or later";
+        self.cursor.error(start, ErrorKind::Unsupported, message)
+    }
+
+    fn primitive_type(&mut self) -> Result<Type> {
+        let token = self.cursor.token;
+        let ty = match token.text {
+            "ptr" => {
+                self.cursor.advance();
+                return Ok(Type::ptr(self.address_space()?));
+            }
+            "i32" => Type::I32,
+            "i64" => Type::I64,
+            "void" => Type::VOID,
+            "half" => Type::F16,
+            "bfloat" => Type::BF16,
+            "float" => Type::F32,
+            "double" => Type::F64,
+            "x86_fp80" => Type::float(FloatType::F80),
+            "fp128" => Type::float(FloatType::F128),
+            "metadata" => Type::METADATA,
+            "token" => Type::TOKEN,
+            "ppc_fp128" | "x86_mmx" | "x86_amx" | "target" => {
+                return Err(self
+                    .cursor
+                    .unsupported(token, &format!("the type `{}`", token.text)));
+            }
+            word => match word
+                .strip_prefix('i')
+                .and_then(|width| width.parse::<u128>().ok())
+            {
+                Some(0) | None => return Err(self.cursor.expected("a type")),
+                Some(bits) => Type::int(self.at_most(
+                    limits::MAX_INT_BITS,
+                    bits,
+                    token,
+                    "an integer's width",
+                )?),
+            },
+        };
+        self.cursor.advance();
+        Ok(ty)
+    }
+
+    fn at_most(&self, limit: u32, number: u128, token: Token<'_>, what: &str) -> Result<u32> {
+        let too_large = || {
+            self.cursor.error(
+                token,
+                ErrorKind::Limit,
+                format!("{what} is {number}, and the limit is {limit}"),
+            )
+        };
+        u32::try_from(number)
+            .ok()
+            .filter(|&number| number <= limit)
+            .ok_or_else(too_large)
+    }
+
+    fn composite_type(&mut self, name: Option<&str>) -> Result<Type> {
+        let open = self.cursor.advance();
+        if open.text == "{" || open.text == "<" && self.cursor.eat(b'{') {
+            let mut fields = Fields::new();
+            while self.cursor.list_continues(b'}', fields.len())? {
+                fields.push(self.ty()?);
+            }
+            let packing = if open.text == "<" {
+                self.cursor.expect(b'>').map(|()| Packing::Packed)?
+            } else {
+                Packing::Aligned
+            };
+            return Ok(self.module.struct_type_with(name, fields, packing));
+        }
+        if self.cursor.word() == "vscale" {
+            return Err(self.cursor.unsupported(open, "a scalable vector"));
+        }
+        let len: u64 = self.cursor.number()?;
+        self.cursor.expect_word("x")?;
+        let element = self.ty()?;
+        if open.text == "[" {
+            self.cursor.expect(b']')?;
+            return Ok(self.module.array_type(element, len));
+        }
+        self.cursor.expect(b'>')?;
+        if len == 0 || !element.is_scalar() {
+            return Err(self.cursor.syntax_error(
+                open,
+                "a vector holds one or more integers, floats or pointers",
+            ));
+        }
+        Ok(self.module.vector_type(
+            element,
+            self.at_most(
+                limits::MAX_VECTOR_LEN,
+                len.into(),
+                open,
+                "a vector's length",
+            )?,
+        ))
+    }
+
+    pub(crate) fn named_type(&mut self, name: Token<'a>) -> Result<Type> {
+        let item = self.find_item(ItemKind::Type, name)?;
+        match self.meanings[item] {
+            Meaning::Type(ty) => return Ok(ty),
+            Meaning::Unread => self.meanings[item] = Meaning::OpenType,
+            _ => {
+                return Err(self.cursor.syntax_error(
+                    name,
+                    format!("{} contains itself", self.cursor.describe(name)),
+                ));
+            }
+        }
+        let ty = self.nested(|reader| reader.read_item(item, Self::type_definition))?;
+        self.meanings[item] = Meaning::Type(ty);
+        Ok(ty)
+    }
+
+    fn type_definition(&mut self) -> Result<Type> {
+        let name = self.cursor.advance();
+        let name = self.cursor.text_of(name)?;
+        self.cursor.expect(b'=')?;
+        self.cursor.expect_word("type")?;
+        if self.cursor.eat_word("opaque") {
+            Ok(self.module.opaque_type(&name))
+        } else if self.cursor.is_at(b'{') || self.cursor.is_at(b'<') {
+            self.composite_type(Some(&name))
+        } else {
+            self.ty()
+        }
+    }
+
+    /// `addrspace(N)`, or the generic space if that is absent.
+    pub(crate) fn address_space(&mut self) -> Result<AddrSpace> {
+        let token = self.cursor.token;
+        if !self.cursor.eat_word("addrspace") {
+            return Ok(AddrSpace::GENERIC);
+        }
+        let number = self.cursor.argument()?;
+        self.at_most(
+            limits::MAX_ADDRESS_SPACE,
+            number,
+            token,
+            "the address space",
+        )
+        .map(AddrSpace)
+    }
+
+    /// The number after `align`.
+    pub(crate) fn alignment(&mut self) -> Result<Align> {
+        let token = self.cursor.token;
+        let bytes = if self.cursor.is_at(b'(') {
+            self.cursor.argument()?
+        } else {
+            self.cursor.number()?
+        };
+        Align::new(bytes).ok_or_else(|| {
+            self.cursor
+                .syntax_error(token, "an alignment is a power of two, at most 2^32")
+        })
+    }
+
+    /// Checks that what starts at `token`, of type `found`, is of type `expected`.
+    #[inline]
+    pub(crate) fn expect_type(&self, token: Token<'_>, found: Type, expected: Type) -> Result<()> {
+        if found == expected {
+            Ok(())
+        } else {
+            Err(self.type_mismatch(token, found, expected))
+        }
+    }
+
+    #[cold]
+    fn type_mismatch(&self, token: Token<'_>, found: Type, expected: Type) -> Error {
+        let (found, expected) = (
+            self.module.display_type(found),
+            self.module.display_type(expected),
+        );
+        let message = format!(
+            "type mismatch: {} is {found}, but {expected} is expected",
+            self.cursor.describe(token)
+        );
+        self.cursor.error(token, ErrorKind::Invalid, message)
+    }
+}
