@@ -367,11 +367,15 @@ impl Copier<'_> {
         let (place, data) = (self.symbols[&symbol], self.from.symbol(symbol));
         let names = (
             data.section.map(|name| self.name(name)),
-            data.comdat.map(|name| self.name(name)),
+            data.comdat.map(|comdat| ompir_ir::Comdat {
+                name: self.name(comdat.name),
+                ..comdat
+            }),
             self.attachments(data.metadata),
         );
         let copy = self.to.symbol_mut(place);
         (copy.section, copy.comdat, copy.metadata) = names;
+        (copy.is_unnamed, copy.dll_storage) = (data.is_unnamed, data.dll_storage);
         (
             copy.linkage,
             copy.is_dso_local,
