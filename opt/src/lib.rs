@@ -5,6 +5,7 @@
 mod dce;
 mod edit;
 pub mod link;
+pub mod maths;
 pub mod parallel;
 mod pass;
 mod pipeline;

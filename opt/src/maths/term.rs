@@ -1,0 +1,280 @@
+//! Values with operators, so that a formula reads as one.
+
+use std::cell::RefCell;
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
+
+use ompir_ir::{
+    BinaryOp, Builder, Editor, FloatPredicate, IntPredicate, Intrinsic, Operand, Signedness, Type, Value,
+};
+
+/// A float, a signed integer or a truth value in the function being built.
+#[derive(Clone, Copy)]
+pub(super) struct Term<'a> {
+    editor: &'a RefCell<Editor<'a>>,
+    value: Value,
+}
+
+impl From<Term<'_>> for Operand {
+    fn from(term: Term<'_>) -> Self {
+        term.value.into()
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $method:ident: $on_ints:ident $on_floats:ident;)*) => {$(
+        impl<'a, T: Into<Operand>> $trait<T> for Term<'a> {
+            type Output = Self;
+
+            fn $method(self, right: T) -> Self {
+                let op = if self.ty().is_float() { BinaryOp::$on_floats } else { BinaryOp::$on_ints };
+                self.build(|b| b.binary(op, self, right))
+            }
+        }
+
+        impl<'a> $trait<Term<'a>> for f64 {
+            type Output = Term<'a>;
+
+            fn $method(self, right: Term<'a>) -> Term<'a> {
+                right.constant(self).$method(right)
+            }
+        }
+    )*};
+    ($($trait:ident $method:ident: $op:ident;)*) => {$(
+        impl<T: Into<Operand>> $trait<T> for Term<'_> {
+            type Output = Self;
+
+            fn $method(self, right: T) -> Self {
+                self.build(|b| b.binary(BinaryOp::$op, self, right))
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add: Add FAdd;
+    Sub sub: Sub FSub;
+    Mul mul: Mul FMul;
+    Div div: SDiv FDiv;
+}
+
+operators! {
+    BitAnd bitand: And;
+    BitOr bitor: Or;
+    BitXor bitxor: Xor;
+    Shl shl: Shl;
+    Shr shr: AShr;
+}
+
+impl Neg for Term<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        let is_float = self.ty().is_float();
+        self.build(|b| if is_float { b.fneg(self.value) } else { b.neg(self.value) })
+    }
+}
+
+macro_rules! comparisons {
+    ($($method:ident: $on_ints:ident $on_floats:ident;)*) => {$(
+        pub(super) fn $method(self, right: impl Into<Operand>) -> Self {
+            if self.ty().is_float() {
+                self.build(|b| b.fcmp(FloatPredicate::$on_floats, self, right))
+            } else {
+                self.build(|b| b.icmp(IntPredicate::$on_ints, self, right))
+            }
+        }
+    )*};
+}
+
+impl<'a> Term<'a> {
+    pub(super) fn new(editor: &'a RefCell<Editor<'a>>, value: Value) -> Self {
+        Self { editor, value }
+    }
+
+    pub(super) fn value(self) -> Value {
+        self.value
+    }
+
+    pub(super) fn ty(self) -> Type {
+        self.editor.borrow().type_of(self.value)
+    }
+
+    pub(super) fn build(self, make: impl FnOnce(&mut Editor<'a>) -> Value) -> Self {
+        Self { value: make(&mut self.editor.borrow_mut()), ..self }
+    }
+
+    /// `operand` as a term of this one's type.
+    pub(super) fn constant(self, operand: impl Into<Operand>) -> Self {
+        let ty = self.ty();
+        self.build(|b| b.cursor().resolve(operand.into(), Some(ty)))
+    }
+
+    comparisons! {
+        equals: Eq Oeq;
+        differs_from: Ne Une;
+        below: Slt Olt;
+        above: Sgt Ogt;
+        at_least: Sge Oge;
+    }
+
+    /// `if_true` where this truth value holds, and else `if_false`.
+    pub(super) fn pick(self, if_true: impl Into<Operand>, if_false: impl Into<Operand>) -> Self {
+        self.build(|b| b.select(self.value, if_true, if_false))
+    }
+
+    /// Like [`Term::pick`], with only one side computed.
+    pub(super) fn branch<const N: usize>(self, then: impl FnOnce() -> [Self; N], otherwise: impl FnOnce() -> [Self; N]) -> [Self; N] {
+        let [then_block, else_block, end] = ["then", "else", "end"].map(|name| self.editor.borrow_mut().new_block(name));
+        self.editor.borrow_mut().cond_br(self.value, then_block, else_block);
+        let finish = |terms| {
+            let mut b = self.editor.borrow_mut();
+            b.br(end);
+            (b.current_block(), terms)
+        };
+        self.editor.borrow_mut().switch_to(then_block);
+        let first: (_, [Self; N]) = finish(then());
+        self.editor.borrow_mut().switch_to(else_block);
+        let second = finish(otherwise());
+        self.editor.borrow_mut().switch_to(end);
+        std::array::from_fn(|i| self.build(|b| b.phi(b.type_of(first.1[i].value), &[(first.0, first.1[i].value), (second.0, second.1[i].value)])))
+    }
+
+    /// Applies `step` to this term as long as `condition` holds of it.
+    pub(super) fn iterate(self, condition: impl FnOnce(Self) -> Self, step: impl FnOnce(Self) -> Self) -> Self {
+        let [header, body, end] = ["loop", "step", "end"].map(|name| self.editor.borrow_mut().new_block(name));
+        let current = self.build(|b| {
+            let before = b.current_block();
+            b.br(header);
+            b.switch_to(header);
+            b.phi(b.type_of(self.value), &[(before, self.value)])
+        });
+        let goes_on = condition(current);
+        self.editor.borrow_mut().cond_br(goes_on.value, body, end);
+        self.editor.borrow_mut().switch_to(body);
+        let next = step(current);
+        let mut b = self.editor.borrow_mut();
+        let latch = b.current_block();
+        b.add_incoming(current.value, latch, next);
+        b.br(header);
+        b.switch_to(end);
+        current
+    }
+
+    pub(super) fn convert(self, ty: Type) -> Self {
+        self.build(|b| b.convert(self.value, ty, Signedness::Signed))
+    }
+
+    pub(super) fn widen_unsigned(self, ty: Type) -> Self {
+        self.build(|b| b.convert(self.value, ty, Signedness::Unsigned))
+    }
+
+    pub(super) fn shift_right_unsigned(self, amount: impl Into<Operand>) -> Self {
+        self.build(|b| b.lshr(self, amount))
+    }
+
+    pub(super) fn reinterpret(self, ty: Type) -> Self {
+        self.build(|b| b.bitcast(self.value, ty))
+    }
+
+    pub(super) fn apply(self, intrinsic: Intrinsic, others: &[Self]) -> Self {
+        let arguments: Vec<Value> = std::iter::once(self.value).chain(others.iter().map(|other| other.value)).collect();
+        self.build(|b| b.intrinsic(intrinsic, &arguments))
+    }
+
+    /// `self * factor + addend`, rounded once.
+    pub(super) fn fma(self, factor: impl Into<Operand>, addend: impl Into<Operand>) -> Self {
+        self.apply(Intrinsic::Fma, &[self.constant(factor), self.constant(addend)])
+    }
+
+    pub(super) fn abs(self) -> Self {
+        self.apply(Intrinsic::FAbs, &[])
+    }
+
+    pub(super) fn sqrt(self) -> Self {
+        self.apply(Intrinsic::Sqrt, &[])
+    }
+
+    pub(super) fn with_sign_of(self, other: Self) -> Self {
+        self.apply(Intrinsic::CopySign, &[other])
+    }
+
+    pub(super) fn is_nan(self) -> Self {
+        self.differs_from(self)
+    }
+
+    /// Whether the sign bit is set, as it is in -0.
+    pub(super) fn has_sign_bit(self) -> Self {
+        self.bits().below(0)
+    }
+
+    /// A NaN stays one.
+    pub(super) fn at_most(self, limit: f64) -> Self {
+        self.above(limit).pick(limit, self)
+    }
+
+    /// A NaN stays one.
+    pub(super) fn clamp(self, low: f64, high: f64) -> Self {
+        self.below(low).pick(low, self.at_most(high))
+    }
+
+    // The floating-point format
+
+    /// Whichever of the two is meant for this term's precision.
+    pub(super) fn by_precision<T>(self, single: T, double: T) -> T {
+        if self.ty() == Type::F32 { single } else { double }
+    }
+
+    /// The bits of the significand, with the implicit one.
+    pub(super) fn precision(self) -> i32 {
+        self.by_precision(24, 53)
+    }
+
+    /// Half the distance from 1 to the next number.
+    pub(super) fn rounding_unit(self) -> f64 {
+        power_of_two(-self.precision())
+    }
+
+    /// The exponent of the largest number, which is also the exponent's bias.
+    pub(super) fn max_exponent(self) -> i32 {
+        self.by_precision(127, 1023)
+    }
+
+    pub(super) fn bits(self) -> Self {
+        self.reinterpret(self.by_precision(Type::I32, Type::I64))
+    }
+
+    /// The integer nearest to `self * factor`, as a float and as an `i32`. It must be small.
+    pub(super) fn nearest_multiple(self, factor: f64) -> (Self, Self) {
+        // Adding this pushes the fraction out of the significand. A conversion would give poison for NaN.
+        let shifter = 1.5 * power_of_two(self.precision() - 1);
+        let shifted = self.fma(factor, shifter);
+        (shifted - shifter, (shifted.bits() - self.constant(shifter).bits()).convert(Type::I32))
+    }
+
+    /// 2 to the `i32` `exponent`, which gives a normal number of this term's type.
+    pub(super) fn two_to(self, exponent: Self) -> Self {
+        let biased = (exponent + self.max_exponent()).widen_unsigned(self.by_precision(Type::I32, Type::I64));
+        (biased << (self.precision() - 1)).reinterpret(self.ty())
+    }
+
+    /// `self * 2^exponent`, for a term near 1 and up to twice the normal range of exponents.
+    pub(super) fn scale(self, exponent: Self) -> Self {
+        let half = exponent >> 1;
+        self * self.two_to(half) * self.two_to(exponent - half)
+    }
+
+    /// Splits a positive, finite number into a factor from `lowest` up to twice that, and an
+    /// `i32` exponent.
+    pub(super) fn split_exponent(self, lowest: f64) -> (Self, Self) {
+        let (precision, is_subnormal) = (self.precision(), self.below(power_of_two(1 - self.max_exponent())));
+        let bits = is_subnormal.pick(self * power_of_two(precision), self).bits();
+        let exponent = (bits - self.constant(lowest).bits()) >> (precision - 1);
+        let factor = (bits - (exponent << (precision - 1))).reinterpret(self.ty());
+        (factor, exponent.convert(Type::I32) - is_subnormal.pick(precision, 0))
+    }
+}
+
+/// Exact, unlike `powi`, for the exponents of normal numbers.
+pub(super) fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}

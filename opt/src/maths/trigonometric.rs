@@ -1,0 +1,114 @@
+//! Sine, cosine and tangent, from an angle reduced to within π/4 of a multiple of π/2.
+
+use std::f64::consts;
+
+use ompir_ir::{Builder, Intrinsic, Type};
+
+use super::exponential::itself_if_tiny;
+use super::polynomial::{alternating, factorial, series};
+use super::term::{Term, power_of_two};
+use super::wide::{HALF_PI, Wide};
+
+/// The binary expansion of 2/π, from 64 bits before the point to as far as a double can need.
+#[rustfmt::skip]
+pub(super) const TWO_OVER_PI_BITS: [u64; 20] = [
+    0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,
+    0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e,
+    0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b,
+    0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+    0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab,
+];
+
+/// `(π/4)²`, with room for a quadrant that was rounded the wrong way.
+const MAX_SQUARE: f64 = 0.62;
+
+/// The sine and cosine of what is left of `|x|` after so many quarter turns.
+struct Reduced<'a> {
+    quarter_turns: Term<'a>,
+    sine: Wide<'a>,
+    cosine: Wide<'a>,
+}
+
+impl<'a> Reduced<'a> {
+    fn of(x: Term<'a>, table: Term<'a>) -> Self {
+        let angle = x.abs();
+        let is_huge = angle.at_least(power_of_two(x.by_precision(15, 30))) & angle.below(f64::INFINITY);
+        let parts = |(turns, rest): (Term<'a>, Wide<'a>)| [turns, rest.high, rest.low];
+        let [quarter_turns, high, low] = is_huge.branch(|| parts(reduce_huge(angle, table)), || parts(reduce_moderate(angle)));
+
+        let square = high * high;
+        let rough_cosine = square.fma(-0.5, 1.0);
+        let odd = series(square, 0.0..=MAX_SQUARE, 0.25, |n| alternating(n + 1) / factorial(2 * n + 3));
+        let even = series(square, 0.0..=MAX_SQUARE, 0.25, |n| alternating(n) / factorial(2 * n + 4));
+        let cosine_error = (high * -0.5).fma(high, 1.0 - rough_cosine);
+        Self {
+            quarter_turns,
+            sine: Wide { high, low: (high * square).fma(odd, low * rough_cosine) },
+            cosine: Wide { high: rough_cosine, low: (square * square).fma(even, (-high).fma(low, cosine_error)) },
+        }
+    }
+
+    /// The sine of the rest plus `quarter_turns`.
+    fn sine_after(&self, quarter_turns: Term<'a>) -> Term<'a> {
+        let value = (quarter_turns & 1).equals(0).pick(self.sine.rounded(), self.cosine.rounded());
+        (quarter_turns & 2).equals(0).pick(value, -value)
+    }
+}
+
+/// Cody and Waite's reduction, with π/2 in three parts. It turns infinity into NaN.
+fn reduce_moderate(angle: Term<'_>) -> (Term<'_>, Wide<'_>) {
+    let (multiple, quarter_turns) = angle.nearest_multiple(consts::FRAC_2_PI);
+    let [first, second, third] = HALF_PI.parts(angle);
+    let correction = Wide::product(multiple, angle.constant(-second));
+    let rest = Wide::sum(multiple.fma(-first, angle), correction.high).plus_small(multiple.fma(-third, correction.low));
+    (quarter_turns, rest)
+}
+
+/// Payne and Hanek's reduction: the bits of 2/π that would give whole turns are skipped, and the
+/// next 192 are multiplied by the significand.
+fn reduce_huge<'a>(angle: Term<'a>, table: Term<'a>) -> (Term<'a>, Wide<'a>) {
+    let double = angle.convert(Type::F64);
+    let significand = (double.bits() & ((1_i64 << 52) - 1) | 1_i64 << 52).widen_unsigned(Type::I128);
+    // The significand's last bit weighs 2^(exponent - 1075), and the window starts with the bit of
+    // 2/π that makes this 2.
+    let start = (double.bits() >> 52) - (1075 - 62);
+    let words = [0, 1, 2, 3].map(|offset| {
+        let index = (start >> 6) + offset;
+        table.build(|b| b.load_element(Type::I64, table.value(), index))
+    });
+    let [first, second, third] = [0, 1, 2].map(|index| {
+        let window = words[index].apply(Intrinsic::FunnelShiftLeft, &[words[index + 1], start]);
+        significand * window.widen_unsigned(Type::I128)
+    });
+    // Quarter turns, with 126 bits after the point.
+    let product = (first << 64) + second + third.shift_right_unsigned(64);
+    let quarter_turns = (product + (1_i128 << 125)).shift_right_unsigned(126).convert(Type::I32);
+
+    let fraction = product << 2;
+    let piece = |bits: Term<'a>, weight| bits.convert(Type::I64).convert(Type::F64) * power_of_two(weight);
+    let leading = Wide::sum(piece(fraction >> 75, -53), piece(fraction >> 22 & ((1_i64 << 53) - 1), -106));
+    let rest = (leading.plus_small(piece(fraction & ((1 << 22) - 1), -128)) * HALF_PI.wide(double)).normalised();
+    let high = rest.high.convert(angle.ty());
+    (quarter_turns, Wide { high, low: (rest.high - high.convert(Type::F64) + rest.low).convert(angle.ty()) })
+}
+
+fn odd_extension<'a>(x: Term<'a>, at_magnitude: Term<'a>) -> Term<'a> {
+    itself_if_tiny(x, x.below(0.0).pick(-at_magnitude, at_magnitude))
+}
+
+pub(super) fn sin<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
+    let reduced = Reduced::of(x, table);
+    odd_extension(x, reduced.sine_after(reduced.quarter_turns))
+}
+
+pub(super) fn cos<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
+    let reduced = Reduced::of(x, table);
+    reduced.sine_after(reduced.quarter_turns + 1)
+}
+
+pub(super) fn tan<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
+    let Reduced { quarter_turns, sine, cosine } = Reduced::of(x, table);
+    let is_even = (quarter_turns & 1).equals(0);
+    let (over, under) = (Wide::pick(is_even, sine, -cosine), Wide::pick(is_even, cosine, sine));
+    odd_extension(x, (over.normalised() / under.normalised()).rounded())
+}
