@@ -19,6 +19,7 @@ mod body;
 mod call;
 mod constant;
 mod debug_info;
+mod graph;
 mod instruction;
 mod kernel;
 mod metadata;
@@ -31,6 +32,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use ompir_ir::{Error, ErrorKind, VerifiedModule};
+
+pub use crate::graph::graphviz;
 
 /// Prints `module`.
 ///

@@ -31,6 +31,9 @@ pub(crate) struct Printer<'m> {
 
 impl<'m> Printer<'m> {
     pub(crate) fn new(module: &'m Module, version: LlvmVersion) -> Self {
+        let unnamed = module
+            .symbols()
+            .filter(|&symbol| module.symbol(symbol).is_unnamed);
         Self {
             module,
             version,
@@ -39,7 +42,7 @@ impl<'m> Printer<'m> {
             nodes: Nodes::new(module),
             debug_info: DebugInfo::default(),
             locals: Locals::default(),
-            symbol_numbers: HashMap::new(),
+            symbol_numbers: unnamed.zip(0..).collect(),
             is_mentioned: SecondaryMap::new(),
             intrinsics: BTreeMap::new(),
         }
@@ -47,10 +50,6 @@ impl<'m> Printer<'m> {
 
     pub(crate) fn print(mut self) -> Result<String, Error> {
         let module = self.module;
-        let unnamed = module
-            .symbols()
-            .filter(|&symbol| module.symbol(symbol).is_unnamed);
-        self.symbol_numbers = unnamed.zip(0..).collect();
         self.plan_line_tables();
 
         self.paragraph(|printer| module.globals().for_each(|global| printer.variable(global)));

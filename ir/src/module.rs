@@ -193,6 +193,12 @@ impl VerifiedModule {
     }
 }
 
+impl From<VerifiedModule> for Module {
+    fn from(verified: VerifiedModule) -> Self {
+        verified.into_module()
+    }
+}
+
 impl Deref for VerifiedModule {
     type Target = Module;
 

@@ -1,0 +1,183 @@
+//! The command line's grammar and help.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, ValueEnum};
+use ompir::opt::Pass;
+use ompir::{Arch, OptLevel};
+
+const EXAMPLES: &str = "\
+Examples:
+  ompir compile saxpy.ll --arch sm_80 -o saxpy.ptx
+  ompir compile saxpy.ll --arch gfx942 --emit image -o saxpy.hsaco
+  ompir compile saxpy.ll --arch sm_90 --print-after inline --time-passes
+  ompir opt host.ll --passes inline,dce
+  ompir kernels saxpy.ll --arch sm_80 --json
+  ompir graph host.ll --function main | dot -Tsvg > main.svg
+
+The exit status is 0 on success, 1 for bad input and 2 for a bad call.";
+
+/// Compiles LLVM IR with OpenMP to PTX and AMD assembly, without LLVM
+#[derive(Parser)]
+#[command(name = "ompir", version, after_help = EXAMPLES)]
+pub(crate) enum Command {
+    /// Link the device runtime, optimise, and print GPU code
+    Compile(Compile),
+    /// Read, verify, run the named passes, and print `.ll`
+    Opt(Opt),
+    /// Describe each kernel: its mode, parameters, launch bounds and resources
+    Kernels(Kernels),
+    /// Print control-flow graphs for Graphviz
+    Graph(Graph),
+    /// Print a script of completions for a shell
+    Completions {
+        /// The shell that will run it
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Files {
+    /// The `.ll` file, or `-` for standard input
+    pub(crate) input: PathBuf,
+    /// Write here instead of to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Device {
+    /// The GPU: sm_70 or later, gfx942, gfx90a or gfx1100
+    #[arg(long)]
+    pub(crate) arch: Arch,
+    /// How hard to optimise
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2",
+          value_parser = PossibleValuesParser::new(["0", "2"]).map(|level| if level == "0" { OptLevel::O0 } else { OptLevel::O2 }))]
+    pub(crate) level: OptLevel,
+}
+
+#[derive(Args)]
+pub(crate) struct Compile {
+    #[command(flatten)]
+    pub(crate) files: Files,
+    #[command(flatten)]
+    pub(crate) device: Device,
+    /// What to write
+    #[arg(long, value_enum, default_value_t = Emit::Asm)]
+    pub(crate) emit: Emit,
+    #[command(flatten)]
+    pub(crate) printing: Printing,
+    #[command(flatten)]
+    pub(crate) watching: Watching,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Emit {
+    /// PTX or AMD assembly
+    Asm,
+    /// Self-contained `.ll` for llc
+    Ll,
+    /// A cubin or a code object, made by the vendor's tools
+    Image,
+}
+
+#[derive(Args)]
+pub(crate) struct Opt {
+    #[command(flatten)]
+    pub(crate) files: Files,
+    #[command(flatten)]
+    pub(crate) passes: Passes,
+    #[command(flatten)]
+    pub(crate) printing: Printing,
+    #[command(flatten)]
+    pub(crate) watching: Watching,
+}
+
+#[derive(Args)]
+pub(crate) struct Passes {
+    /// The passes to run, in order
+    #[arg(long, value_delimiter = ',', value_parser = pass_names(PossibleValue::new(PIPELINE).help("The general passes of -O2")))]
+    passes: Vec<String>,
+    /// Give this GPU to a module that names none
+    #[arg(long)]
+    pub(crate) arch: Option<Arch>,
+}
+
+const PIPELINE: &str = "O2";
+const EVERY_PASS: &str = "all";
+
+impl Passes {
+    pub(crate) fn list(&self) -> Vec<Pass> {
+        let named = |name: &String| match ompir::passes().find(|pass| pass.name() == name) {
+            Some(pass) => std::slice::from_ref(pass),
+            None => ompir::opt::O2,
+        };
+        self.passes.iter().flat_map(named).copied().collect()
+    }
+}
+
+fn pass_names(extra: PossibleValue) -> PossibleValuesParser {
+    PossibleValuesParser::new(
+        ompir::passes()
+            .map(|pass| PossibleValue::new(pass.name()).help(pass.summary()))
+            .chain([extra]),
+    )
+}
+
+#[derive(Args)]
+pub(crate) struct Printing {
+    /// The oldest LLVM, from 19 to 22, that must take printed `.ll`
+    #[arg(long, value_name = "VERSION", default_value_t)]
+    pub(crate) llvm_version: ompir::llvm_text::LlvmVersion,
+}
+
+#[derive(Args)]
+pub(crate) struct Watching {
+    /// Say what the optimiser did and what it could not do
+    #[arg(long)]
+    pub(crate) remarks: bool,
+    /// Show the IR after these passes, or after `all`
+    #[arg(long, value_name = "PASSES", value_delimiter = ',', hide_possible_values = true, value_parser = pass_names(EVERY_PASS.into()))]
+    print_after: Vec<String>,
+    /// Show the time that each pass takes
+    #[arg(long)]
+    pub(crate) time_passes: bool,
+    /// Verify the IR after each pass, and check the back end's work
+    #[arg(long)]
+    pub(crate) verify_each: bool,
+}
+
+impl Watching {
+    pub(crate) fn prints_any(&self) -> bool {
+        !self.print_after.is_empty()
+    }
+
+    pub(crate) fn prints_after(&self, pass: &Pass) -> bool {
+        self.print_after
+            .iter()
+            .any(|name| name == EVERY_PASS || name == pass.name())
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Kernels {
+    #[command(flatten)]
+    pub(crate) files: Files,
+    #[command(flatten)]
+    pub(crate) device: Device,
+    /// Print the launch description as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Graph {
+    #[command(flatten)]
+    pub(crate) files: Files,
+    /// Only this function
+    #[arg(long, value_name = "NAME")]
+    pub(crate) function: Option<String>,
+    #[command(flatten)]
+    pub(crate) passes: Passes,
+}

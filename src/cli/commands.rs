@@ -1,0 +1,243 @@
+//! What each command does.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use clap::CommandFactory;
+use ompir::launch::{Kernel, Mode, ParamSource};
+use ompir::opt::{Report, Runner};
+use ompir::tools::Toolchain;
+use ompir::{Compiler, Error, ErrorKind, Module, VerifiedModule, llvm_text};
+
+use crate::arguments::{
+    Command, Compile, Emit, Files, Graph, Kernels, Opt, Passes, Printing, Watching,
+};
+use crate::input::Input;
+use crate::{Failure, output};
+
+pub(crate) fn run(command: Command) -> Result<(), Failure> {
+    match &command {
+        Command::Compile(arguments) => {
+            translate(&arguments.files, |input| compile(arguments, input))
+        }
+        Command::Opt(arguments) => translate(&arguments.files, |input| opt(arguments, input)),
+        Command::Kernels(arguments) => {
+            translate(&arguments.files, |input| kernels(arguments, input))
+        }
+        Command::Graph(arguments) => translate(&arguments.files, |input| graph(arguments, input)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Command::command(), "ompir", &mut script);
+            output::write(None, &script)
+        }
+    }
+}
+
+fn translate(
+    files: &Files,
+    command: impl FnOnce(&Input) -> Result<Vec<u8>, Error>,
+) -> Result<(), Failure> {
+    let input = Input::open(&files.input)?;
+    let result = command(&input).map_err(|error| input.explain(&error))?;
+    output::write(files.output.as_deref(), &result)
+}
+
+fn compile(arguments: &Compile, input: &Input) -> Result<Vec<u8>, Error> {
+    let Compile {
+        device,
+        watching,
+        printing,
+        ..
+    } = arguments;
+    let compiler = Compiler::new(device.arch)
+        .opt_level(device.level)
+        .runner(runner(watching, printing));
+    if let Emit::Ll = arguments.emit {
+        let prepared = compiler.compile_for_llc(input.read()?)?;
+        show(&prepared.report, watching, input);
+        return print(&prepared.module, printing).map(String::into_bytes);
+    }
+    let compiled = compiler.compile(input.read()?)?;
+    show(&compiled.report, watching, input);
+    match arguments.emit {
+        Emit::Image => Toolchain::new().assemble(&compiled.assembly, device.arch),
+        Emit::Asm | Emit::Ll => Ok(compiled.assembly.into_bytes()),
+    }
+}
+
+fn opt(
+    Opt {
+        passes,
+        printing,
+        watching,
+        ..
+    }: &Opt,
+    input: &Input,
+) -> Result<Vec<u8>, Error> {
+    let mut runner = runner(watching, printing);
+    let module = transform(input.read()?, passes, &mut runner)?;
+    show(&runner.into_report(), watching, input);
+    print(&module, printing).map(String::into_bytes)
+}
+
+fn transform(
+    mut module: Module,
+    passes: &Passes,
+    runner: &mut Runner<'_>,
+) -> Result<VerifiedModule, Error> {
+    if let Some(arch) = passes.arch {
+        module.set_arch(arch)?;
+    }
+    let (verified, passes) = (module.finish()?, passes.list());
+    if passes.is_empty() {
+        return Ok(verified);
+    }
+    let mut module = verified.into_module();
+    runner.run(&mut module, &passes)?;
+    module.finish()
+}
+
+fn graph(arguments: &Graph, input: &Input) -> Result<Vec<u8>, Error> {
+    let module = transform(input.read()?, &arguments.passes, &mut Runner::new())?;
+    let is_wanted = |func| {
+        arguments
+            .function
+            .as_deref()
+            .is_none_or(|name| name == module.symbol_name(func))
+    };
+    let graphs = module
+        .bodies()
+        .filter(|&(func, _)| is_wanted(func))
+        .map(|(func, _)| llvm_text::graphviz(&module, func));
+    let graphs = graphs.collect::<Result<Vec<_>, _>>()?;
+    match &arguments.function {
+        Some(name) if graphs.is_empty() => Err(Error::new(
+            ErrorKind::Invalid,
+            format!("the module does not define @{name}"),
+        )),
+        _ => Ok(graphs.concat().into_bytes()),
+    }
+}
+
+fn kernels(Kernels { device, json, .. }: &Kernels, input: &Input) -> Result<Vec<u8>, Error> {
+    let launch = Compiler::new(device.arch)
+        .opt_level(device.level)
+        .compile(input.read()?)?
+        .launch;
+    let text = if *json {
+        launch.to_json()
+    } else {
+        launch.kernels.iter().map(summarise).collect()
+    };
+    Ok(text.into_bytes())
+}
+
+fn summarise(kernel: &Kernel) -> String {
+    let mut text = format!("{}\n", kernel.name.escape_debug());
+    let mut row = |label: &str, value: String| {
+        writeln!(text, "  {label:<10} {value}").expect("a string takes any text")
+    };
+    if kernel.symbol != kernel.name {
+        row("symbol", kernel.symbol.clone());
+    }
+    let mode = match kernel.mode {
+        Mode::Generic => "generic",
+        Mode::Spmd => "SPMD",
+        Mode::GenericSpmd => "generic-SPMD",
+        _ => "bare",
+    };
+    row("mode", mode.into());
+    row("threads", format!("at most {}", kernel.block.max_threads));
+    for (index, param) in kernel.params.iter().enumerate() {
+        let name = param
+            .name
+            .as_ref()
+            .map(|name| format!(" %{}", name.escape_debug()))
+            .unwrap_or_default();
+        let source = match param.source {
+            ParamSource::Scratch(buffer) => format!(", the address of scratch {buffer}"),
+            ParamSource::Unused => ", unused".into(),
+            _ => String::new(),
+        };
+        let kind = format!("{:?}", param.kind).to_lowercase();
+        row(
+            &format!("param {index}"),
+            format!(
+                "{kind}{name}, {} bytes at {}{source}",
+                param.size, param.offset
+            ),
+        );
+    }
+    for (index, buffer) in kernel.scratch.iter().enumerate() {
+        row(
+            &format!("scratch {index}"),
+            format!("{}, {} bytes", buffer.name, buffer.bytes),
+        );
+    }
+    let used = kernel.resources;
+    row("shared", format!("{} bytes", used.shared_bytes));
+    row(
+        "stack",
+        format!(
+            "{} bytes{}",
+            used.stack_bytes,
+            if used.has_dynamic_stack {
+                " or more"
+            } else {
+                ""
+            }
+        ),
+    );
+    if let Some((vector, scalar)) = used.vector_registers.zip(used.scalar_registers) {
+        row("registers", format!("{vector} vector, {scalar} scalar"));
+    }
+    text
+}
+
+fn print(module: &VerifiedModule, printing: &Printing) -> Result<String, Error> {
+    llvm_text::emit(
+        module,
+        &llvm_text::Options::for_version(printing.llvm_version),
+    )
+}
+
+fn runner<'a>(watching: &'a Watching, printing: &'a Printing) -> Runner<'a> {
+    let runner = Runner::new()
+        .verify_each(watching.verify_each)
+        .timed(watching.time_passes);
+    if !watching.prints_any() {
+        return runner;
+    }
+    runner.after_each(|pass, module| {
+        if watching.prints_after(pass) {
+            let text = module
+                .clone()
+                .finish()
+                .and_then(|module| print(&module, printing));
+            output::note(&format!(
+                "; after {}\n{}",
+                pass.name(),
+                text.unwrap_or_else(|error| format!("; {error}"))
+            ));
+        }
+    })
+}
+
+fn show(report: &Report, watching: &Watching, input: &Input) {
+    for remark in report.remarks.iter().filter(|_| watching.remarks) {
+        output::note(&format!("{}: remark: {remark}", input.place(remark.origin)));
+    }
+    if watching.time_passes {
+        let total = (
+            "all passes",
+            report
+                .timings
+                .iter()
+                .map(|timing| timing.1)
+                .sum::<Duration>(),
+        );
+        for (name, time) in report.timings.iter().chain([&total]) {
+            output::note(&format!("{:>10.3} ms  {name}", time.as_secs_f64() * 1e3));
+        }
+    }
+}

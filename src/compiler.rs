@@ -1,0 +1,149 @@
+//! The pipeline from a device module to what a GPU's tools take.
+
+use ompir_ir::kernel::Assembly;
+use ompir_ir::{Arch, Error, ErrorKind, Module, VerifiedModule};
+use ompir_opt::{Pass, Report, Runner};
+
+use crate::launch::{self, LaunchDescription, RuntimeNeeds};
+
+/// How hard the optimiser works.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum OptLevel {
+    /// Only what the back ends need.
+    O0,
+    /// Everything.
+    #[default]
+    O2,
+}
+
+/// What makes a device module stand alone.
+const LINK: &[Pass] = &[Pass::on_module(
+    "link-maths",
+    "Supply the device maths library",
+    |module, _| {
+        ompir_opt::maths::link(module);
+        Ok(())
+    },
+)];
+
+/// What `-O2` runs while the calls to the OpenMP runtime can still be seen.
+const BEFORE_LINK: &[Pass] = &[];
+
+/// Every pass that has a name.
+pub fn passes() -> impl Iterator<Item = &'static Pass> {
+    BEFORE_LINK.iter().chain(LINK).chain(ompir_opt::PASSES)
+}
+
+/// Compiles device modules for one GPU: links the runtime, optimises, and emits.
+#[derive(Debug)]
+pub struct Compiler<'a> {
+    arch: Arch,
+    level: OptLevel,
+    runner: Runner<'a>,
+}
+
+/// A device module as assembly.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// PTX or AMD assembly.
+    pub assembly: String,
+    /// How to launch its kernels.
+    pub launch: LaunchDescription,
+    /// The optimiser's remarks and timings.
+    pub report: Report,
+}
+
+/// A device module that needs nothing but `llc`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ForLlc {
+    /// The module, which calls the vendor's intrinsics and no runtime.
+    pub module: VerifiedModule,
+    /// The optimiser's remarks and timings.
+    pub report: Report,
+}
+
+impl<'a> Compiler<'a> {
+    /// A compiler for `arch` at [`OptLevel::O2`].
+    pub fn new(arch: Arch) -> Self {
+        Self {
+            arch,
+            level: OptLevel::default(),
+            runner: Runner::new(),
+        }
+    }
+
+    /// Sets how hard the optimiser works.
+    #[must_use]
+    pub fn opt_level(self, level: OptLevel) -> Self {
+        Self { level, ..self }
+    }
+
+    /// Runs the passes with `runner`, which may time them, verify them or show their results.
+    #[must_use]
+    pub fn runner(self, runner: Runner<'a>) -> Self {
+        Self { runner, ..self }
+    }
+
+    /// Compiles `module` to assembly.
+    ///
+    /// # Errors
+    ///
+    /// If the module is invalid, is for another platform, uses a symbol that nothing defines, or
+    /// needs what the GPU lacks.
+    pub fn compile(mut self, module: impl Into<Module>) -> Result<Compiled, Error> {
+        let (module, needs) = self.link_and_optimise(module.into())?;
+        let assembly = self.emit(module.finish()?)?;
+        let launch = launch::describe(self.arch, assembly.kernels, &needs);
+        Ok(Compiled {
+            assembly: assembly.text,
+            launch,
+            report: self.runner.into_report(),
+        })
+    }
+
+    /// Links and optimises `module`, and leaves the rest to LLVM's back end.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Compiler::compile`].
+    pub fn compile_for_llc(mut self, module: impl Into<Module>) -> Result<ForLlc, Error> {
+        let (mut module, _) = self.link_and_optimise(module.into())?;
+        Ok(ForLlc {
+            module: module.finish()?,
+            report: self.runner.into_report(),
+        })
+    }
+
+    fn link_and_optimise(&mut self, mut module: Module) -> Result<(Module, RuntimeNeeds), Error> {
+        module.set_arch(self.arch)?;
+        let mut module = module.finish()?.into_module();
+        let (before_link, after_link) = match self.level {
+            OptLevel::O0 => (&[][..], ompir_opt::O0),
+            OptLevel::O2 => (BEFORE_LINK, ompir_opt::O2),
+        };
+        self.runner.run(&mut module, before_link)?;
+        let needs = RuntimeNeeds::of(&module)?;
+        self.runner.run(&mut module, LINK)?;
+        self.runner.run(&mut module, after_link)?;
+        Ok((module, needs))
+    }
+
+    fn emit(&self, module: VerifiedModule) -> Result<Assembly, Error> {
+        match module.arch() {
+            _ => {
+                let feature = if matches!(self.arch, Arch::Sm(_)) {
+                    "ptx"
+                } else {
+                    "amdgcn"
+                };
+                Err(Error::new(
+                    ErrorKind::Unsupported,
+                    format!("{} needs ompir's `{feature}` feature", self.arch),
+                ))
+            }
+        }
+    }
+}

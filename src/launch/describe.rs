@@ -1,0 +1,154 @@
+//! Joins what the IR says of each kernel with what the back end made of it.
+
+use std::collections::HashMap;
+
+use ompir_ir::kernel::{CompiledKernel, KernelParam};
+use ompir_ir::{Arch, Error, Module};
+
+use super::{
+    BlockAdvice, GridAdvice, Initial, Kernel, LaunchDescription, Mode, Param, ParamKind,
+    ParamSource, Resources, Reuse, Scratch, ScratchPointer,
+};
+
+/// No GPU takes a larger block.
+const MAX_THREADS: u32 = 1024;
+const PREFERRED_THREADS: u32 = 256;
+
+/// What must be noted of each kernel, by its name, before the runtime is linked in.
+pub(crate) struct RuntimeNeeds(HashMap<String, Needs>);
+
+#[derive(Clone)]
+struct Needs {
+    mode: Mode,
+    max_threads: Option<u32>,
+    param_names: Vec<Option<String>>,
+    /// The parameter that the runtime takes for itself.
+    launch_environment: Option<usize>,
+    reduction_bytes: u64,
+}
+
+impl RuntimeNeeds {
+    pub(crate) fn of(module: &Module) -> Result<Self, Error> {
+        let kernels = module
+            .bodies()
+            .filter(|&(func, _)| module[func].is_kernel())
+            .map(|(func, body)| {
+                let param_names = body
+                    .params()
+                    .map(|param| Some(module.text(body.details(param).name?).to_owned()))
+                    .collect();
+                let needs = Needs {
+                    mode: Mode::Bare,
+                    max_threads: None,
+                    param_names,
+                    launch_environment: None,
+                    reduction_bytes: 0,
+                };
+                (module.symbol_name(func).to_owned(), needs)
+            });
+        Ok(Self(kernels.collect()))
+    }
+}
+
+pub(crate) fn describe(
+    arch: Arch,
+    kernels: Vec<CompiledKernel>,
+    needs: &RuntimeNeeds,
+) -> LaunchDescription {
+    let kernels = kernels
+        .into_iter()
+        .filter_map(|kernel| Some(needs.0.get(&kernel.name)?.describe(arch, kernel)));
+    LaunchDescription {
+        arch,
+        kernels: kernels.collect(),
+    }
+}
+
+impl Needs {
+    fn describe(&self, arch: Arch, kernel: CompiledKernel) -> Kernel {
+        let max_threads = [kernel.max_threads, self.max_threads]
+            .into_iter()
+            .flatten()
+            .fold(MAX_THREADS, u32::min);
+        let used = kernel.resources;
+        Kernel {
+            name: kernel.name,
+            symbol: kernel.symbol,
+            mode: self.mode,
+            params: kernel
+                .params
+                .iter()
+                .enumerate()
+                .map(|(index, param)| self.param(index, param))
+                .collect(),
+            block: BlockAdvice {
+                max_threads,
+                preferred_threads: max_threads.min(PREFERRED_THREADS),
+                warp_size: arch.warp_size(),
+            },
+            grid: match self.mode {
+                Mode::Bare => GridAdvice::Unknown,
+                Mode::Spmd => GridAdvice::ThreadPerIteration,
+                Mode::Generic | Mode::GenericSpmd => GridAdvice::BlockPerIteration,
+            },
+            scratch: self.scratch(),
+            resources: Resources {
+                shared_bytes: used.shared_bytes,
+                stack_bytes: used.stack_bytes,
+                has_dynamic_stack: used.has_dynamic_stack,
+                vector_registers: used.vector_registers,
+                scalar_registers: used.scalar_registers,
+            },
+        }
+    }
+
+    fn param(&self, index: usize, param: &KernelParam) -> Param {
+        let kind = match param.scalar {
+            None => ParamKind::Bytes,
+            Some(ty) if ty.is_ptr() => ParamKind::Pointer,
+            Some(ty) if ty.is_float() => ParamKind::Float,
+            Some(_) => ParamKind::Int,
+        };
+        let source = match self.launch_environment {
+            Some(found) if found == index && self.reduction_bytes > 0 => ParamSource::Scratch(0),
+            Some(found) if found == index => ParamSource::Unused,
+            _ => ParamSource::Caller,
+        };
+        let name = self.param_names.get(index).cloned().flatten();
+        Param {
+            name,
+            kind,
+            offset: param.offset,
+            size: param.size,
+            align: param.align.bytes(),
+            source,
+        }
+    }
+
+    /// A reduction across teams needs two counters, and the address of a slot for each team.
+    fn scratch(&self) -> Vec<Scratch> {
+        if self.reduction_bytes == 0 {
+            return Vec::new();
+        }
+        let pointers = vec![ScratchPointer {
+            offset: 8,
+            target: 1,
+        }];
+        vec![
+            Scratch {
+                name: "launch_environment".into(),
+                bytes: 16,
+                initial: Initial::Zeros,
+                pointers,
+                reuse: Reuse::AfterRefill,
+            },
+            Scratch {
+                name: "reduction_buffer".into(),
+                bytes: self.reduction_bytes,
+                initial: Initial::Any,
+                pointers: Vec::new(),
+                reuse: Reuse::AfterCompletion,
+            },
+        ]
+    }
+}

@@ -1,0 +1,249 @@
+//! The hand-off to the vendors' tools, which turn ompir's text into binaries.
+//!
+//! ```no_run
+//! use ompir::Arch;
+//! use ompir::tools::{Tool, Toolchain};
+//!
+//! # let ptx = "";
+//! let toolchain = Toolchain::new().with_path(Tool::Ptxas, "/usr/local/cuda/bin/ptxas");
+//! let cubin: Vec<u8> = toolchain.assemble(ptx, Arch::SM_80)?;
+//! # Ok::<(), ompir::Error>(())
+//! ```
+
+mod search;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use ompir_ir::{Arch, Error, ErrorKind};
+use tempfile::TempDir;
+
+pub use self::search::Tool;
+
+/// The libraries that an executable needs besides C's.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Runtime {
+    /// None.
+    C,
+    /// libomp.
+    OpenMp,
+    /// libomp and libomptarget.
+    Offload,
+}
+
+/// Finds and runs the outside tools.
+///
+/// A tool is taken from [`Toolchain::with_path`], else from its [environment
+/// variable](Tool::variable), else from `PATH`, where the newest of `llc-22` to `llc-19` comes
+/// before a plain `llc`.
+#[derive(Clone, Debug, Default)]
+pub struct Toolchain {
+    paths: Vec<(Tool, PathBuf)>,
+}
+
+impl Toolchain {
+    /// A toolchain that searches for each tool when it is needed.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes `tool` from `path`.
+    #[must_use]
+    pub fn with_path(mut self, tool: Tool, path: impl Into<PathBuf>) -> Self {
+        self.paths.insert(0, (tool, path.into()));
+        self
+    }
+
+    /// Where `tool` is.
+    ///
+    /// # Errors
+    ///
+    /// If it is missing or too old. The message says how to get it.
+    pub fn find(&self, tool: Tool) -> Result<PathBuf, Error> {
+        let chosen = self
+            .paths
+            .iter()
+            .find(|entry| entry.0 == tool)
+            .map(|entry| entry.1.clone());
+        match chosen.or_else(|| std::env::var_os(tool.variable()).map(PathBuf::from)) {
+            Some(path) => tool.accept(&path),
+            None if tool == Tool::OpenMpLibraries => {
+                search::openmp_libraries(self.find(Tool::Llc).ok().as_deref())
+            }
+            None => tool.search(),
+        }
+    }
+
+    /// Makes an image that a driver loads: a cubin from PTX, or a code object from AMD assembly.
+    ///
+    /// # Errors
+    ///
+    /// If a tool is missing or fails, with its own message.
+    pub fn assemble(&self, assembly: &str, arch: Arch) -> Result<Vec<u8>, Error> {
+        let folder = Folder::new()?;
+        let image = folder.path("image");
+        if let Arch::Sm(_) = arch {
+            let source = folder.write("kernels.ptx", assembly)?;
+            run(self
+                .command(Tool::Ptxas)?
+                .arg(format!("--gpu-name={arch}"))
+                .arg(source)
+                .arg("-o")
+                .arg(&image))?;
+        } else {
+            let (source, object) = (
+                folder.write("kernels.s", assembly)?,
+                folder.path("kernels.o"),
+            );
+            let flags = [
+                format!("-triple={}", arch.target()),
+                format!("-mcpu={arch}"),
+                "-filetype=obj".into(),
+            ];
+            run(self
+                .command(Tool::LlvmMc)?
+                .args(flags)
+                .arg(source)
+                .arg("-o")
+                .arg(&object))?;
+            run(self
+                .command(Tool::Lld)?
+                .args(["-shared", "--no-undefined"])
+                .arg(object)
+                .arg("-o")
+                .arg(&image))?;
+        }
+        read(&image)
+    }
+
+    /// Compiles `.ll` to a position-independent object file for the target that it names.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Toolchain::assemble`].
+    pub fn object(&self, llvm_text: &str) -> Result<Vec<u8>, Error> {
+        let folder = Folder::new()?;
+        read(&self.compile(&folder, 0, llvm_text)?)
+    }
+
+    /// Compiles and links `.ll` to a shared object: the image of libomptarget's CPU device.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Toolchain::assemble`].
+    pub fn shared_object(&self, llvm_text: &str) -> Result<Vec<u8>, Error> {
+        let folder = Folder::new()?;
+        let (object, image) = (
+            self.compile(&folder, 0, llvm_text)?,
+            folder.path("image.so"),
+        );
+        // libomp's symbols come from the process that loads the image.
+        run(self
+            .command(Tool::Cc)?
+            .args(["-shared", "-Wl,-Bsymbolic"])
+            .arg(object)
+            .arg("-lm")
+            .arg("-o")
+            .arg(&image))?;
+        read(&image)
+    }
+
+    /// Compiles `.ll` modules and links them into the executable `output`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Toolchain::assemble`].
+    pub fn executable(
+        &self,
+        llvm_texts: &[&str],
+        runtime: Runtime,
+        output: &Path,
+    ) -> Result<(), Error> {
+        let mut linker = self.command(Tool::Cc)?;
+        let folder = Folder::new()?;
+        for (index, llvm_text) in llvm_texts.iter().enumerate() {
+            linker.arg(self.compile(&folder, index, llvm_text)?);
+        }
+        if runtime != Runtime::C {
+            let libraries = self.find(Tool::OpenMpLibraries)?;
+            if runtime == Runtime::Offload {
+                search::require_offload_library(&libraries)?;
+                linker.arg("-lomptarget");
+            }
+            let mut search_path = OsString::from("-L");
+            search_path.push(&libraries);
+            linker
+                .arg(search_path)
+                .args(["-lomp", "-Xlinker", "-rpath", "-Xlinker"])
+                .arg(libraries);
+        }
+        run(linker.args(["-lm", "-o"]).arg(output))
+    }
+
+    fn compile(&self, folder: &Folder, index: usize, llvm_text: &str) -> Result<PathBuf, Error> {
+        let (source, object) = (
+            folder.write(&format!("{index}.ll"), llvm_text)?,
+            folder.path(&format!("{index}.o")),
+        );
+        run(self
+            .command(Tool::Llc)?
+            .args(["-relocation-model=pic", "-filetype=obj"])
+            .arg(source)
+            .arg("-o")
+            .arg(&object))?;
+        Ok(object)
+    }
+
+    fn command(&self, tool: Tool) -> Result<Command, Error> {
+        self.find(tool).map(Command::new)
+    }
+}
+
+/// A folder for the tools' files, which goes when this does.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Result<Self, Error> {
+        tempfile::tempdir()
+            .map(Self)
+            .map_err(|error| failure(format!("cannot make a temporary folder: {error}")))
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
+        let path = self.path(name);
+        fs::write(&path, text)
+            .map_err(|error| failure(format!("cannot write {}: {error}", path.display())))?;
+        Ok(path)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    fs::read(path).map_err(|error| failure(format!("cannot read {}: {error}", path.display())))
+}
+
+fn run(command: &mut Command) -> Result<(), Error> {
+    let program = Path::new(command.get_program()).display().to_string();
+    let output = command
+        .output()
+        .map_err(|error| failure(format!("cannot run {program}: {error}")))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    Err(failure(format!(
+        "{program} failed ({}):\n{}",
+        output.status,
+        said.trim_end()
+    )))
+}
+
+fn failure(message: String) -> Error {
+    Error::new(ErrorKind::Tool, message)
+}
