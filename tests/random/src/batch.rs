@@ -41,14 +41,24 @@ pub struct Failure {
 impl Failure {
     fn of_tool(stage: Stage, failed: &Failed) -> Self {
         let message = failed.message().unwrap_or_default();
-        // The first line is the command, which says nothing new if the tool has spoken.
-        let said = message
-            .split_once('\n')
-            .map(|(_, said)| said.trim())
-            .filter(|said| !said.is_empty());
+        // Before the diagnostic come the command and whatever it had printed.
+        let said = message.split_once('\n').map_or("", |(_, said)| said);
+        let is_diagnostic = |line: &&str| {
+            ["error", "ERROR", "panicked"]
+                .iter()
+                .any(|word| line.contains(word))
+        };
+        let diagnostic: Vec<_> = said
+            .lines()
+            .skip_while(|line| !is_diagnostic(line))
+            .collect();
         Self {
             stage,
-            message: said.unwrap_or(message).into(),
+            message: if diagnostic.is_empty() {
+                message.into()
+            } else {
+                diagnostic.join("\n")
+            },
         }
     }
 

@@ -108,7 +108,8 @@ impl Program {
                 lanes: 1,
             };
             numbers.push(number);
-            if has_vectors && number.bits() <= 64 && random.bool() {
+            // llc loses the high bits of other wide lanes in calls.
+            if has_vectors && matches!(number.bits(), 1..=32 | 64) && random.bool() {
                 let lanes =
                     [2, 2, 3, 4, 4, 8][random.usize(..if number.bits() > 16 { 5 } else { 6 })];
                 numbers.push(Number { lanes, ..number });

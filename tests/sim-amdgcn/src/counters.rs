@@ -71,7 +71,9 @@ impl Counters {
     /// result of another such load.
     pub(crate) fn check(&self, used: Registers, behind: Option<Counter>) -> Result<(), Fault> {
         let conflicts = |load: &&Load| {
-            load.result.overlaps(used) && (load.place.is_none() || behind != Some(load.counter))
+            // Vector memory returns its data in order, even where the count cannot be trusted.
+            let is_ordered = load.place.is_some() || load.counter == Counter::Vm;
+            load.result.overlaps(used) && !(is_ordered && behind == Some(load.counter))
         };
         let Some(load) = self.outstanding.iter().rev().find(conflicts) else {
             return Ok(());

@@ -110,7 +110,7 @@ impl Descriptor {
             Family::Rdna3 => (SGPR_LIMIT, vectors),
             // VCC, the XNACK mask and `flat_scratch` lie at the top of the allocation.
             _ => {
-                let uses_flat_scratch = chip.sets_up_scratch() || flag(properties, 5);
+                let uses_flat_scratch = chip.sets_up_scratch() || has_stack && flag(properties, 5);
                 let special = if uses_flat_scratch {
                     6
                 } else if chip.xnack {

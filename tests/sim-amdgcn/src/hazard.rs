@@ -16,7 +16,7 @@ use crate::alu::Precision;
 use crate::chip::Family;
 use crate::code_object::CodeObject;
 use crate::instruction::{
-    Condition, Control, CrossLane, Instruction, Op, Origin, Segment, Surroundings, Transfer,
+    Condition, Control, CrossLane, Destination, Instruction,, Op, Origin, Segment, Surroundings, Transfer,
 };
 use crate::register::{EXEC, M0, Registers, VCC};
 
@@ -29,6 +29,9 @@ struct Rule {
     first: fn(&Instruction) -> Vec<Registers>,
     second: fn(&Instruction) -> Vec<Registers>,
 }
+
+/// How far back a clause is checked. LLVM looks no further, and its output has to pass.
+const CLAUSE_WINDOW: usize = 5;
 
 const EXEC_MASK: Registers = Registers::new(EXEC, 2);
 
@@ -250,6 +253,25 @@ fn shifted_results(instruction: &Instruction) -> Vec<Registers> {
     shifted.map(|result| result.registers).into_iter().collect()
 }
 
+/// The addend's high half is let off: LLVM puts the result there when it wants only the low half.
+fn multiply_add_overwrites_source(instruction: &Instruction) -> bool {
+    let low_halves = vectors(&instruction.reads).map(|source| Registers::new(source.first, 1));
+    matches!(instruction.mnemonic(), "v_mad_u64_u32" | "v_mad_i64_i32")
+        && common(&instruction.writes, &low_halves.collect::<Vec<_>>()).is_some()
+}
+
+/// Whether `first` writes half a register, of which `second` reads only the other half.
+fn uses_other_half(first: &Instruction, second: &Instruction) -> bool {
+    let (Op::Vector(writers), Op::Vector(readers)) = (&first.op, &second.op) else { return false };
+    let Some(Destination { registers, field: Some((written, _)) }) = writers[0].result else { return false };
+    readers.iter().flat_map(|part| &part.sources).all(|source| match source.origin {
+        Origin::Registers(read) if read.overlaps(registers) => {
+            source.field.is_some_and(|field| field.mask() & written.mask() == 0)
+        }
+        _ => true,
+    })
+}
+
 struct Checker<'a> {
     code: &'a CodeObject,
     /// The branches that lead to each instruction that has any.
@@ -340,7 +362,7 @@ impl Checker<'_> {
             .rev()
             .take_while(|earlier| kind(earlier) == kind(last));
         let mut has_result = false;
-        for first in earlier {
+        for first in earlier.take(CLAUSE_WINDOW) {
             has_result |= !first.writes.is_empty();
             let overwritten = common(&last.writes, &first.reads)
                 .or_else(|| common(&first.writes, &first.reads))
@@ -360,9 +382,7 @@ impl Checker<'_> {
             return Ok(());
         }
         let used: Vec<_> = vectors(&second.reads).collect();
-        if matches!(second.mnemonic(), "v_mad_u64_u32" | "v_mad_i64_i32")
-            && common(&second.writes, &used).is_some()
-        {
+        if multiply_add_overwrites_source(second) {
             return Err(self.fault(
                 "a 64-bit multiply-add overwrites one of its sources",
                 second,
@@ -379,7 +399,7 @@ impl Checker<'_> {
             })?;
         }
         self.search(index, (0, 0), |first, (valu, transcendental)| {
-            if is_transcendental(first) && common(&first.writes, &used).is_some() {
+            if is_transcendental(first) && common(&first.writes, &used).is_some() && !uses_other_half(first, second) {
                 return Step::Hazard(
                     "a transcendental result is used without s_waitcnt_depctr".into(),
                 );

@@ -218,7 +218,7 @@ impl Writer<'_> {
                     &[&a, &exponent],
                 )
             }
-            32 if number.lanes == 1 => {
+            32 if number.lanes == 1 && number.format() != Some(Format::BF16) => {
                 let b = self.operand(number);
                 self.binary("frem", &a, &b)
             }

@@ -235,7 +235,7 @@ impl<'a> Writer<'a> {
 
     fn symbol(&mut self, stem: &str) -> String {
         self.symbols += 1;
-        format!("@{}.{stem}{}", self.name, self.symbols)
+        format!("@{}_{stem}{}", self.name, self.symbols)
     }
 
     fn chance(&mut self, percent: u8) -> bool {
