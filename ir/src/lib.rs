@@ -7,6 +7,7 @@ mod analysis;
 mod attribute;
 mod body;
 mod builder;
+mod c_call;
 mod constant;
 mod data_layout;
 mod effects;
@@ -39,6 +40,7 @@ pub use body::{Body, InstDetails, Use};
 pub use builder::{
     Builder, Cursor, Editor, FunctionBuilder, ModuleBuilder, Operand, Position, Variable,
 };
+pub use c_call::{CSignature, CType};
 pub use constant::*;
 pub use data_layout::Align;
 pub use effects::Effects;

@@ -1,7 +1,10 @@
 //! The builder that front ends use to define a function.
 
 use super::{Builder, Cursor, Position};
-use crate::{Body, Cfg, Error, ErrorKind, Func, Module, Op, Origin, Signature, Type, Value};
+use crate::{
+    Body, CSignature, Cfg, Error, ErrorKind, Func, Module, Op, Origin, Signature, Type, Value,
+    c_call,
+};
 
 /// A [`Builder`] that can also add to the module.
 pub trait ModuleBuilder: Builder {
@@ -19,6 +22,24 @@ pub trait ModuleBuilder: Builder {
     fn call_external(&mut self, name: &str, signature: Signature, arguments: &[Value]) -> Value {
         let callee = self.module_mut().declare_function(name, signature);
         self.call(callee, arguments)
+    }
+
+    /// Calls the C function `name` as the target's ABI says, declaring it if need be. A struct
+    /// argument is given by its address, and a struct result comes as the address of a stack slot.
+    #[track_caller]
+    fn call_c(&mut self, name: &str, signature: &CSignature, arguments: &[Value]) -> Value {
+        c_call::call_named(self, name, signature, arguments)
+    }
+
+    /// Like [`ModuleBuilder::call_c`], for the function at the address `callee`.
+    #[track_caller]
+    fn call_c_indirect(
+        &mut self,
+        callee: Value,
+        signature: &CSignature,
+        arguments: &[Value],
+    ) -> Value {
+        c_call::call_address(self, callee, signature, arguments)
     }
 
     /// Calls C's `printf`. As in C, a float narrower than `double` is widened; an integer
