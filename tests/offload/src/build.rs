@@ -228,6 +228,10 @@ impl<'a> Build<'a> {
             self.ptx_feature()
                 .map(|feature| format!("--cuda-feature={feature}")),
         );
+        // Unless the libraries are installed beside clang, it does not know where `omp.h` is.
+        let headers =
+            path_of(Tool::OpenMpLibraries(version))?.join(format!("clang/{version}/include"));
+        clang.arg("-idirafter").arg(headers);
         Ok(clang)
     }
 

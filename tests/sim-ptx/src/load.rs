@@ -2,6 +2,7 @@
 
 mod decode;
 mod function;
+mod modifiers;
 mod operands;
 mod tokens;
 mod variable;
