@@ -23,6 +23,7 @@ mod module;
 mod name;
 mod namer;
 mod op;
+mod promote;
 mod runtime;
 mod source_loc;
 mod symbol;

@@ -163,8 +163,9 @@ impl Module {
     /// # Errors
     ///
     /// As for [`Module::verify`].
-    pub fn finish(self) -> Result<VerifiedModule, Error> {
+    pub fn finish(mut self) -> Result<VerifiedModule, Error> {
         self.verify()?;
+        self.promote_variables();
         Ok(VerifiedModule(self))
     }
 }
