@@ -16,7 +16,8 @@ use crate::alu::Precision;
 use crate::chip::Family;
 use crate::code_object::CodeObject;
 use crate::instruction::{
-    Condition, Control, CrossLane, Destination, Instruction,, Op, Origin, Segment, Surroundings, Transfer,
+    Condition, Control, CrossLane, Destination, Instruction, Op, Origin, Segment, Surroundings,
+    Transfer,
 };
 use crate::register::{EXEC, M0, Registers, VCC};
 
@@ -262,14 +263,25 @@ fn multiply_add_overwrites_source(instruction: &Instruction) -> bool {
 
 /// Whether `first` writes half a register, of which `second` reads only the other half.
 fn uses_other_half(first: &Instruction, second: &Instruction) -> bool {
-    let (Op::Vector(writers), Op::Vector(readers)) = (&first.op, &second.op) else { return false };
-    let Some(Destination { registers, field: Some((written, _)) }) = writers[0].result else { return false };
-    readers.iter().flat_map(|part| &part.sources).all(|source| match source.origin {
-        Origin::Registers(read) if read.overlaps(registers) => {
-            source.field.is_some_and(|field| field.mask() & written.mask() == 0)
-        }
-        _ => true,
-    })
+    let (Op::Vector(writers), Op::Vector(readers)) = (&first.op, &second.op) else {
+        return false;
+    };
+    let Some(Destination {
+        registers,
+        field: Some((written, _)),
+    }) = writers[0].result
+    else {
+        return false;
+    };
+    readers
+        .iter()
+        .flat_map(|part| &part.sources)
+        .all(|source| match source.origin {
+            Origin::Registers(read) if read.overlaps(registers) => source
+                .field
+                .is_some_and(|field| field.mask() & written.mask() == 0),
+            _ => true,
+        })
 }
 
 struct Checker<'a> {
@@ -399,7 +411,10 @@ impl Checker<'_> {
             })?;
         }
         self.search(index, (0, 0), |first, (valu, transcendental)| {
-            if is_transcendental(first) && common(&first.writes, &used).is_some() && !uses_other_half(first, second) {
+            if is_transcendental(first)
+                && common(&first.writes, &used).is_some()
+                && !uses_other_half(first, second)
+            {
                 return Step::Hazard(
                     "a transcendental result is used without s_waitcnt_depctr".into(),
                 );

@@ -271,7 +271,19 @@ impl Machine<'_> {
                 wave.registers.lane(data, place.lane)
             })
         });
-        let (new, _) = evaluate(operation.evaluate, [old, a, b, Bits::default()]);
+        // A narrow atomic compares its unset neighbours with what it loaded from them before.
+        let is_unchanged = operation.sources.len() == 3 && old.undefined == b.undefined;
+        let [before, b] = [old, b].map(|bits| {
+            if is_unchanged {
+                Bits::defined(bits.value)
+            } else {
+                bits
+            }
+        });
+        let (mut new, _) = evaluate(operation.evaluate, [before, a, b, Bits::default()]);
+        if is_unchanged && old.value != b.value {
+            new.undefined |= old.undefined;
+        }
         self.store(place, bytes, new, wave, lds)?;
         Ok(old)
     }
