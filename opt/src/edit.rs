@@ -1,6 +1,10 @@
 //! Small edits that several passes make.
 
-use ompir_ir::{Body, Inst, Module};
+use ompir_ir::{
+    Attachments, AttributeList, AttributePlace, Body, Builder, CastOp, Editor, Flags, Inst, Module,
+    Op, Type, Value,
+};
+use smallvec::SmallVec;
 
 /// Removes `inst`. Whatever still uses it, dead code or a debug record, gets poison instead.
 pub(crate) fn erase(body: &mut Body, module: &Module, inst: Inst) {
@@ -8,4 +12,153 @@ pub(crate) fn erase(body: &mut Body, module: &Module, inst: Inst) {
         body.replace_uses(inst, module.const_poison(body.ty(inst)));
     }
     body.remove_inst(inst);
+}
+
+pub(crate) fn is_debug_record(body: &Body, inst: Inst) -> bool {
+    matches!(body.op(inst), Op::DebugRecord(..))
+}
+
+/// The metadata of `list` whose kind and node `keep` accepts.
+pub(crate) fn retain_metadata(
+    module: &Module,
+    list: Attachments,
+    keep: impl Fn(&str, ompir_ir::Metadata) -> bool,
+) -> Attachments {
+    let entries = module.attachment_entries(list);
+    let kept: SmallVec<[_; 4]> = entries
+        .iter()
+        .copied()
+        .filter(|&(kind, node)| keep(module.text(kind), node))
+        .collect();
+    if kept.len() == entries.len() {
+        list
+    } else {
+        module.attachments(&kept)
+    }
+}
+
+/// Drops the promises that were made for the paths on which `inst` used to run.
+pub(crate) fn prepare_to_speculate(body: &mut Body, module: &Module, inst: Inst) {
+    let details = body.details_mut(inst);
+    details.metadata = retain_metadata(module, details.metadata, |kind, _| {
+        matches!(kind, "dbg" | "fpmath")
+    });
+    let without_promises = |list| match list {
+        AttributeList::EMPTY => list,
+        _ => module.retain_attributes(list, |place, attribute| {
+            place == AttributePlace::Function || affects_passing(attribute)
+        }),
+    };
+    match body.op(inst) {
+        Op::Intrinsic(intrinsic, mut site) => {
+            site.attributes = without_promises(site.attributes);
+            body.set_op(inst, Op::Intrinsic(intrinsic, site));
+        }
+        Op::Call(ty, mut site) => {
+            site.attributes = without_promises(site.attributes);
+            body.set_op(inst, Op::Call(ty, site));
+        }
+        _ => {}
+    }
+}
+
+fn affects_passing(attribute: ompir_ir::Attribute) -> bool {
+    use ompir_ir::{Attribute, AttributeFlag};
+    matches!(
+        attribute,
+        Attribute::Typed(..)
+            | Attribute::Flag(
+                AttributeFlag::InReg | AttributeFlag::SignExt | AttributeFlag::ZeroExt
+            )
+    )
+}
+
+/// Makes `kept` promise no more than `other`, whose uses it is about to take over.
+pub(crate) fn weaken_to_match(body: &mut Body, module: &Module, kept: Inst, other: Inst) {
+    body.set_flags(kept, body.flags(kept) & body.flags(other));
+    let (ours, theirs) = (body.details(kept).metadata, body.details(other).metadata);
+    if ours != theirs && ours != Attachments::EMPTY {
+        let is_common =
+            |kind: &str, node| kind == "dbg" || module.attachment(theirs, kind) == Some(node);
+        body.details_mut(kept).metadata = retain_metadata(module, ours, is_common);
+    }
+    if let (Op::Intrinsic(intrinsic, mut site), Some(other_site)) =
+        (body.op(kept), body.op(other).call_site())
+        && site != other_site
+    {
+        site.attributes = AttributeList::EMPTY;
+        body.set_op(kept, Op::Intrinsic(intrinsic, site));
+    }
+}
+
+/// The address `offset` bytes past `base`, within the same object.
+pub(crate) fn offset_pointer(editor: &mut Editor<'_>, base: Value, offset: u64) -> Value {
+    if offset == 0 {
+        return base;
+    }
+    let ty = editor.type_of(base);
+    let offset = editor.int(
+        editor
+            .module
+            .pointer_int_type(ty.as_ptr().unwrap_or_default()),
+        offset.into(),
+    );
+    let address = editor.emit(Op::Gep(Type::I8), ty, &[base, offset], &[]);
+    editor.body.set_flags(address, Flags::INBOUNDS);
+    address.into()
+}
+
+/// Whether [`reinterpret`] takes `ty`: a scalar, or a vector of whole-byte numbers.
+pub(crate) fn is_plain_bits(module: &Module, ty: Type) -> bool {
+    ty.is_scalar()
+        || module.as_vector(ty).is_some_and(|(element, _)| {
+            !element.is_ptr() && module.bits_of(element) == Some(8 * module.size_of(element))
+        })
+}
+
+/// The low bits of `value` as a `ty`, with zeros where there are too few.
+pub(crate) fn reinterpret(editor: &mut Editor<'_>, mut value: Value, ty: Type) -> Value {
+    let source = editor.type_of(value);
+    if source == ty {
+        return value;
+    }
+    let [from, to] = [source, ty].map(|ty| editor.module.bits_of(ty).unwrap_or(0) as u32);
+    if from == to && !source.is_ptr() && !ty.is_ptr() {
+        return editor.cast(CastOp::Bitcast, value, ty);
+    }
+    if !source.is_int() {
+        value = editor.cast(
+            if source.is_ptr() {
+                CastOp::PtrToInt
+            } else {
+                CastOp::Bitcast
+            },
+            value,
+            Type::int(from),
+        );
+    }
+    if from != to {
+        value = editor.cast(
+            if from < to {
+                CastOp::ZExt
+            } else {
+                CastOp::Trunc
+            },
+            value,
+            Type::int(to),
+        );
+    }
+    if ty.is_int() {
+        value
+    } else {
+        editor.cast(
+            if ty.is_ptr() {
+                CastOp::IntToPtr
+            } else {
+                CastOp::Bitcast
+            },
+            value,
+            ty,
+        )
+    }
 }

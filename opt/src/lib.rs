@@ -2,14 +2,31 @@
 //!
 //! A [`Runner`] runs [`Pass`]es: the pipelines [`O0`] and [`O2`], any of [`PASSES`], or your own.
 
+mod address;
+mod alias;
+mod cost;
 mod dce;
 mod edit;
+mod facts;
+mod flow;
+mod fold;
+mod globals;
+mod gvn;
+mod inline;
 pub mod link;
+pub mod loads;
 pub mod maths;
 pub mod parallel;
 mod pass;
 mod pipeline;
+mod references;
 mod remark;
+mod sccp;
+mod scoped;
+mod simplify;
+mod spaces;
+mod sroa;
+mod symbols;
 
 pub use pass::{BodyPass, ModulePass, Pass, Report, Runner};
 pub use pipeline::{O0, O2, PASSES};

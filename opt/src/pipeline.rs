@@ -1,14 +1,41 @@
 //! The table of passes, and the pipelines made of them.
 
-use crate::{Pass, dce};
+use crate::{Pass, dce, flow, globals, gvn, inline, sccp, simplify, spaces, sroa, symbols};
 
-const DCE: Pass = Pass::on_bodies("dce", "Remove instructions that nothing needs", dce::run);
+macro_rules! passes {
+    ($($constant:ident = $kind:ident($name:literal, $run:path, $summary:literal);)*) => {
+        $(const $constant: Pass = Pass::$kind($name, $summary, $run);)*
 
-/// Every pass of this crate.
-pub const PASSES: &[Pass] = &[DCE];
+        /// Every pass of this crate.
+        pub const PASSES: &[Pass] = &[$($constant),*];
+    };
+}
+
+passes! {
+    INTERNALISE = on_module("internalise", symbols::internalise, "Make a GPU image's hidden functions internal");
+    DEAD_SYMBOLS = on_module("dead-symbols", symbols::remove_dead, "Remove functions and variables that nothing needs");
+    GLOBALS = on_module("globals", globals::run, "Fold internal variables that are only read or only written");
+    INLINE = on_module("inline", inline::run, "Inline calls, and then those that become direct");
+    SROA = on_bodies("sroa", sroa::run, "Split stack slots and promote them to values");
+    SIMPLIFY = on_bodies("simplify", simplify::run, "Fold constants and simplify instructions");
+    SCCP = on_bodies("sccp", sccp::run, "Find constants through phis and branches");
+    FLOW = on_bodies("flow", flow::run, "Merge and remove blocks, and turn short branches into selects");
+    GVN = on_bodies("gvn", gvn::run, "Remove repeated computations, loads and stores");
+    SPACES = on_bodies("spaces", spaces::run, "Give generic pointers the address space that they point into");
+    DCE = on_bodies("dce", dce::run, "Remove instructions that nothing needs");
+}
 
 /// What `-O0` runs.
-pub const O0: &[Pass] = &[];
+pub const O0: &[Pass] = &[DEAD_SYMBOLS];
 
 /// What `-O2` runs.
-pub const O2: &[Pass] = &[DCE];
+#[rustfmt::skip]
+pub const O2: &[Pass] = &[
+    // Shrink each function, so that inlining sees its true size and copies little.
+    INTERNALISE, DEAD_SYMBOLS, SROA, SIMPLIFY, FLOW,
+    INLINE, GLOBALS,
+    // Clean up what inlining has exposed.
+    SCCP, GVN, SROA, SPACES, SIMPLIFY, FLOW,
+    GVN, SIMPLIFY, DCE, FLOW,
+    DEAD_SYMBOLS,
+];

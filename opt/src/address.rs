@@ -1,0 +1,206 @@
+//! Where a pointer points: its object and its offset.
+
+use ompir_ir::{
+    AddrSpace, Align, Attribute, AttributePlace, Body, CastOp, ConstKind, Func, Inst, Linkage,
+    Module, Op, Symbol, Type, TypeAttribute, TypeKind, Value, ValueKind,
+};
+
+use crate::fold;
+
+/// One index of a `getelementptr`.
+#[derive(Clone, Copy)]
+pub(crate) enum Step {
+    /// So many bytes.
+    Bytes(i64),
+    /// So many elements of this type.
+    Elements(Type, Value),
+}
+
+/// What each of `indices` adds to an address, where the first counts `element`s. A vector that
+/// indexes a struct gives `None`.
+pub(crate) fn steps(
+    module: &Module,
+    element: Type,
+    indices: impl IntoIterator<Item = Value>,
+) -> impl Iterator<Item = Option<Step>> {
+    let mut outer = None;
+    indices.into_iter().map(move |index| {
+        let counted = match outer.map(|ty| (ty, module.type_kind(ty))) {
+            None => element,
+            Some((_, TypeKind::Array(member, _) | TypeKind::Vector(member, _))) => member,
+            Some((record, _)) => {
+                let field = module.as_unsigned(index)? as u64;
+                outer = module.member_type(record, field);
+                return Some(Step::Bytes(module.offset_of(record, field)? as i64));
+            }
+        };
+        outer = Some(counted);
+        Some(match module.as_signed(index) {
+            Some(count) => Step::Bytes((count as i64).wrapping_mul(module.size_of(counted) as i64)),
+            None => Step::Elements(counted, index),
+        })
+    })
+}
+
+/// The bytes that `indices` add to an address, if they are all constant.
+pub(crate) fn constant_offset(
+    module: &Module,
+    element: Type,
+    indices: impl IntoIterator<Item = Value>,
+) -> Option<i64> {
+    steps(module, element, indices).try_fold(0_i64, |offset, step| match step? {
+        Step::Bytes(bytes) => Some(offset.wrapping_add(bytes)),
+        Step::Elements(..) => None,
+    })
+}
+
+/// Chains of address arithmetic are followed this far.
+const MAX_CHAIN: usize = 12;
+
+/// A pointer, taken apart.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct Address {
+    /// What it is computed from, as far back as that is known.
+    pub(crate) object: Value,
+    /// The earliest pointer that it is a constant distance from.
+    pub(crate) base: Value,
+    /// That distance.
+    pub(crate) offset: i64,
+    /// Its address space, or that of a pointer it was cast from.
+    pub(crate) space: AddrSpace,
+}
+
+impl Address {
+    pub(crate) fn of(body: &Body, module: &Module, pointer: Value) -> Self {
+        let mut address = Self {
+            object: pointer,
+            base: pointer,
+            offset: 0,
+            space: AddrSpace::GENERIC,
+        };
+        for _ in 0..MAX_CHAIN {
+            if address.space == AddrSpace::GENERIC {
+                address.space = body
+                    .value_type(module, address.object)
+                    .as_ptr()
+                    .unwrap_or_default();
+            }
+            let (source, distance) = match address.object.kind() {
+                ValueKind::Inst(inst) => match body.op(inst) {
+                    Op::Gep(element) if body.ty(inst).is_ptr() => (
+                        body.operand(inst, 0),
+                        constant_offset(module, element, body.operands(inst)[1..].iter().copied()),
+                    ),
+                    Op::Cast(CastOp::AddrSpaceCast) => (body.operand(inst, 0), Some(0)),
+                    _ => break,
+                },
+                ValueKind::Const(constant) => match module.const_kind(constant) {
+                    ConstKind::Expr(Op::Gep(element), _, operands) => (
+                        operands[0].into(),
+                        constant_offset(
+                            module,
+                            *element,
+                            operands[1..].iter().map(|&index| index.into()),
+                        ),
+                    ),
+                    ConstKind::Expr(Op::Cast(CastOp::AddrSpaceCast), _, operands) => {
+                        (operands[0].into(), Some(0))
+                    }
+                    _ => break,
+                },
+            };
+            if let Some(distance) = distance.filter(|_| address.base == address.object) {
+                (address.base, address.offset) = (source, address.offset.wrapping_add(distance));
+            }
+            address.object = source;
+        }
+        address
+    }
+
+    /// The stack slot that this points into.
+    pub(crate) fn slot(self, body: &Body) -> Option<Inst> {
+        self.object
+            .as_inst()
+            .filter(|&inst| matches!(body.op(inst), Op::Alloca(..)))
+    }
+
+    /// Whether a load of `size` bytes from here is defined wherever `func` makes it.
+    pub(crate) fn is_dereferenceable(
+        self,
+        body: &Body,
+        module: &Module,
+        func: Func,
+        size: u64,
+        align: Align,
+    ) -> bool {
+        let extent = match self.base.kind() {
+            ValueKind::Inst(inst) => match body.op(inst) {
+                Op::Alloca(_, align) => slot_size(body, module, inst).map(|size| (size, align)),
+                Op::Param(index) => parameter_extent(module, func, index),
+                _ => None,
+            },
+            ValueKind::Const(constant) => match fold::split_address(module, constant) {
+                Some((Symbol::Global(global), 0))
+                    if module[global].symbol.linkage != Linkage::ExternWeak =>
+                {
+                    let variable = &module[global];
+                    Some((
+                        module.size_of(variable.ty),
+                        variable
+                            .symbol
+                            .align
+                            .unwrap_or(module.align_of(variable.ty)),
+                    ))
+                }
+                _ => None,
+            },
+        };
+        let (Some((bytes, base_align)), Ok(offset)) = (extent, u64::try_from(self.offset)) else {
+            return false;
+        };
+        offset.saturating_add(size) <= bytes && base_align.at_offset(offset) >= align
+    }
+}
+
+fn parameter_extent(module: &Module, func: Func, index: u32) -> Option<(u64, Align)> {
+    let (mut bytes, mut align) = (None, Align::ONE);
+    for attribute in module.attributes(module[func].attributes, AttributePlace::Param(index)) {
+        match attribute {
+            Attribute::Dereferenceable(count) => bytes = Some(count),
+            Attribute::Typed(TypeAttribute::ByVal | TypeAttribute::ByRef, ty) => {
+                bytes = Some(module.size_of(ty))
+            }
+            Attribute::Align(stated) => align = stated,
+            _ => {}
+        }
+    }
+    Some((bytes?, align))
+}
+
+/// The bytes that the `alloca` instruction `slot` reserves, if that is constant.
+pub(crate) fn slot_size(body: &Body, module: &Module, slot: Inst) -> Option<u64> {
+    let Op::Alloca(ty, _) = body.op(slot) else {
+        return None;
+    };
+    let count = body
+        .operands(slot)
+        .first()
+        .map_or(Some(1), |&count| module.as_unsigned(count))?;
+    module.size_of(ty).checked_mul(count.try_into().ok()?)
+}
+
+/// The alignment that `op` promises for the pointer that is its operand `operand`.
+pub(crate) fn operand_align(module: &Module, op: Op, operand: usize) -> Align {
+    let stated = |site: ompir_ir::CallSite| {
+        module
+            .attributes(site.attributes, AttributePlace::Param(operand as u32))
+            .find_map(|attribute| match attribute {
+                Attribute::Align(align) => Some(align),
+                _ => None,
+            })
+    };
+    op.access()
+        .map(|access| access.align)
+        .or_else(|| stated(op.call_site()?))
+        .unwrap_or(Align::ONE)
+}

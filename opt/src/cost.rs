@@ -1,0 +1,62 @@
+//! What instructions cost, in units of one simple machine instruction.
+
+use ompir_ir::{BinaryOp, Body, CastOp, Inst, Intrinsic, Module, Op};
+
+/// The cost of a function that expands to a long sequence or a call.
+const EXPENSIVE: u32 = 20;
+
+/// About how many instructions running `inst` takes.
+pub(crate) fn of(body: &Body, module: &Module, inst: Inst) -> u32 {
+    let each = match body.op(inst) {
+        Op::Phi
+        | Op::Alloca(..)
+        | Op::DebugRecord(..)
+        | Op::Freeze
+        | Op::Br
+        | Op::ExtractValue(_)
+        | Op::InsertValue(_) => return 0,
+        Op::Cast(CastOp::Trunc | CastOp::Bitcast | CastOp::PtrToInt | CastOp::IntToPtr)
+        | Op::FNeg => return 0,
+        Op::Gep(_)
+            if body.operands(inst)[1..]
+                .iter()
+                .all(|index| index.as_const().is_some()) =>
+        {
+            return 0;
+        }
+        Op::Binary(op) if op.is_int_division() => {
+            if body.operand(inst, 1).as_const().is_some() {
+                4
+            } else {
+                EXPENSIVE
+            }
+        }
+        Op::Binary(BinaryOp::FDiv | BinaryOp::FRem) | Op::Call(..) | Op::Invoke(..) => EXPENSIVE,
+        Op::Intrinsic(intrinsic, _) => of_intrinsic(intrinsic),
+        _ => 1,
+    };
+    module
+        .as_vector(body.ty(inst))
+        .map_or(each, |(_, len)| each * len.min(1 << 16))
+}
+
+fn of_intrinsic(intrinsic: Intrinsic) -> u32 {
+    use Intrinsic::*;
+    match intrinsic {
+        LifetimeStart | LifetimeEnd | Assume | Expect | FAbs => 0,
+        Abs | SMax | SMin | UMax | UMin | CountOnes | LeadingZeros | TrailingZeros
+        | FunnelShiftLeft | FunnelShiftRight => 1,
+        CopySign | Fma | FMulAdd | MinNum | MaxNum | Floor | Ceil | Trunc | Rint | NearbyInt
+        | RoundEven => 1,
+        _ if intrinsic.slots().1.is_empty() => 1,
+        _ => EXPENSIVE,
+    }
+}
+
+/// About how much code `inst` makes before it is lowered.
+pub(crate) fn size(body: &Body, module: &Module, inst: Inst) -> u32 {
+    match body.op(inst) {
+        Op::Switch => body.operands(inst).len() as u32,
+        _ => of(body, module, inst).min(2),
+    }
+}

@@ -1,0 +1,271 @@
+//! Clean-up of control flow.
+//!
+//! No instruction is ever duplicated here, and no loop is merged with another, so the same lanes
+//! reach each convergent operation together.
+//!
+//! Each step sweeps the whole function and mends the phis of a block once, however many of its
+//! edges changed, so that a wide switch costs linear time.
+
+mod bypass;
+mod flatten;
+mod thread;
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use ompir_ir::{
+    AttributeFlag, AttributePlace, Block, Body, Builder, Cfg, Editor, Func, Inst, Module, Op, Value,
+};
+use smallvec::SmallVec;
+
+use crate::edit;
+
+/// Each round undoes about one level of nesting.
+const MAX_ROUNDS: usize = 6;
+
+/// Steps that edit phis edge by edge leave blocks with more predecessors than this alone.
+const MAX_PREDECESSORS: usize = 16;
+
+/// Folds branches, and removes and merges blocks.
+pub(crate) fn tidy(body: &mut Body, module: &Module, _: Func) {
+    repeat(body, module, &[merge_chains, bypass::run]);
+}
+
+/// Like [`tidy`], and also turns branches into selects and skips those whose outcome is known.
+pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
+    repeat(
+        body,
+        module,
+        &[merge_chains, flatten::run, thread::run, bypass::run],
+    );
+}
+
+/// A step says whether it changed anything.
+type Step = fn(&mut Body, &Module, &Cfg) -> bool;
+
+fn repeat(body: &mut Body, module: &Module, steps: &[Step]) {
+    fold_terminators(body, module);
+    let mut cfg = prune(body, module);
+    let mut idle = 0;
+    for step in steps.iter().cycle().take(MAX_ROUNDS * steps.len()) {
+        if step(body, module, &cfg) {
+            fold_terminators(body, module);
+            (cfg, idle) = (prune(body, module), 0);
+        } else {
+            idle += 1;
+            if idle == steps.len() {
+                break;
+            }
+        }
+    }
+}
+
+/// Removes unreachable blocks, and phi entries that have no edge or repeat another. Afterwards a
+/// phi has exactly one entry for each predecessor in the graph that is returned.
+pub(crate) fn prune(body: &mut Body, module: &Module) -> Cfg {
+    let mut cfg = Cfg::new(body);
+    let dead: Vec<Block> = body
+        .blocks()
+        .filter(|&block| !cfg.is_reachable(block))
+        .collect();
+    for &block in &dead {
+        while let Some(inst) = body.last_inst(block) {
+            edit::erase(body, module, inst);
+        }
+        body.remove_block(block);
+    }
+    if !dead.is_empty() {
+        cfg = Cfg::new(body);
+    }
+    let mut awaited_by = SecondaryMap::<Block, PackedOption<Inst>>::new();
+    for &block in cfg.reverse_postorder() {
+        let predecessors = cfg.predecessors(block);
+        let mut cursor = body.first_inst(block);
+        while let Some(phi) = cursor.filter(|&inst| body.op(inst) == Op::Phi) {
+            cursor = body.next_inst(phi);
+            if body.operands(phi).len() != predecessors.len() {
+                predecessors
+                    .iter()
+                    .for_each(|&source| awaited_by[source] = phi.into());
+                body.retain_phi_entries(phi, |source, _| awaited_by[source].take() == Some(phi));
+            }
+        }
+    }
+    cfg
+}
+
+/// Simplifies each terminator. [`prune`] must follow.
+fn fold_terminators(body: &mut Body, module: &Module) {
+    let mut cursor = Some(body.entry());
+    while let Some(block) = cursor {
+        cursor = body.next_block(block);
+        let Some(terminator) = body.last_inst(block) else {
+            continue;
+        };
+        match body.op(terminator) {
+            Op::CondBr | Op::Switch => fold_branch(body, module, terminator),
+            Op::Invoke(ty, site) => {
+                let callee = module.direct_callee(body, terminator);
+                let cannot_unwind = module.has_attribute(
+                    site.attributes,
+                    AttributePlace::Function,
+                    AttributeFlag::NoUnwind,
+                ) || callee
+                    .is_some_and(|callee| module.function_has(callee, AttributeFlag::NoUnwind));
+                if cannot_unwind {
+                    let normal = body.block_operands(terminator)[0];
+                    body.set_op(terminator, Op::Call(ty, site));
+                    body.set_block_operands(terminator, &[]);
+                    drop_branch_weights(body, module, terminator);
+                    body.append_branch(block, normal);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn fold_branch(body: &mut Body, module: &Module, branch: Inst) {
+    let is_possible = |&block: &Block| {
+        body.first_inst(block)
+            .is_none_or(|first| body.op(first) != Op::Unreachable)
+    };
+    let targets = body.block_operands(branch);
+    let mut possible = targets.iter().copied().filter(is_possible);
+    let first = possible.next().unwrap_or(targets[0]);
+    let only = possible.all(|other| other == first).then_some(first);
+    if let Some(target) = destination(body, module, branch, body.operand(branch, 0)).or(only) {
+        return make_jump(body, module, branch, target);
+    }
+    if body.op(branch) != Op::Switch {
+        return;
+    }
+    let (value, default) = (body.operand(branch, 0), targets[0]);
+    let cases = body
+        .operands(branch)
+        .iter()
+        .copied()
+        .zip(targets.iter().copied())
+        .skip(1)
+        .filter(|&(_, target)| target != default);
+    let (values, blocks): (SmallVec<[Value; 8]>, SmallVec<[Block; 8]>) =
+        std::iter::once((value, default)).chain(cases).unzip();
+    if let ([_, case], &[_, target]) = (&values[..], &blocks[..]) {
+        let is_case =
+            Editor::before(module, body, branch).icmp(ompir_ir::IntPredicate::Eq, value, *case);
+        redirect(
+            body,
+            module,
+            branch,
+            Op::CondBr,
+            &[is_case],
+            &[target, default],
+        );
+    } else if blocks.len() != targets.len() {
+        redirect(body, module, branch, Op::Switch, &values, &blocks);
+    }
+}
+
+/// Where the conditional branch or switch `branch` goes for `value`, if that is a constant.
+pub(crate) fn destination(
+    body: &Body,
+    module: &Module,
+    branch: Inst,
+    value: Value,
+) -> Option<Block> {
+    let targets = body.block_operands(branch);
+    let number = if module.is_undefined(value) {
+        0
+    } else {
+        module.as_unsigned(value)?
+    };
+    Some(match body.op(branch) {
+        Op::CondBr => targets[usize::from(number == 0)],
+        _ => {
+            targets[body.operands(branch)[1..]
+                .iter()
+                .position(|&case| case == value)
+                .map_or(0, |case| case + 1)]
+        }
+    })
+}
+
+/// Turns `branch` into a jump to `target`. The phis of its other destinations are not told.
+pub(crate) fn make_jump(body: &mut Body, module: &Module, branch: Inst, target: Block) {
+    redirect(body, module, branch, Op::Br, &[], &[target]);
+}
+
+fn redirect(
+    body: &mut Body,
+    module: &Module,
+    branch: Inst,
+    op: Op,
+    operands: &[Value],
+    targets: &[Block],
+) {
+    body.set_op(branch, op);
+    body.set_operands(branch, operands);
+    body.set_block_operands(branch, targets);
+    drop_branch_weights(body, module, branch);
+}
+
+pub(crate) fn drop_branch_weights(body: &mut Body, module: &Module, inst: Inst) {
+    let details = body.details_mut(inst);
+    details.metadata = edit::retain_metadata(module, details.metadata, |kind, _| kind != "prof");
+}
+
+/// Appends each block to its only predecessor, where that jumps to it.
+fn merge_chains(body: &mut Body, _: &Module, cfg: &Cfg) -> bool {
+    let mut heads = SecondaryMap::<Block, PackedOption<Block>>::new();
+    let mut is_changed = false;
+    for &head in cfg.reverse_postorder() {
+        while let Some(jump) = body.last_inst(head).filter(|&last| body.op(last) == Op::Br)
+            && let next = body.block_operands(jump)[0]
+            && cfg.predecessors(next).len() == 1
+        {
+            body.remove_inst(jump);
+            while let Some(inst) = body.first_inst(next) {
+                match body.op(inst) {
+                    Op::Phi => body.replace_inst(inst, body.operand(inst, 0)),
+                    _ => body.append_inst(inst, head),
+                }
+            }
+            body.remove_block(next);
+            (heads[next], is_changed) = (head.into(), true);
+        }
+    }
+    if is_changed {
+        for &block in cfg.reverse_postorder() {
+            for phi in body.phi_list(block) {
+                body.block_operands_mut(phi)
+                    .iter_mut()
+                    .for_each(|source| *source = heads[*source].expand().unwrap_or(*source));
+            }
+        }
+    }
+    is_changed
+}
+
+/// Whether an edge that closes a cycle leads to `block`.
+fn is_cycle_header(cfg: &Cfg, block: Block) -> bool {
+    cfg.predecessors(block)
+        .iter()
+        .any(|&source| cfg.position(source) >= cfg.position(block))
+}
+
+/// Whether `inst`, in `block`, is used only in that block and on the edges that leave it.
+fn is_local_to(body: &Body, inst: Inst, block: Block) -> bool {
+    body.uses(inst).all(|found| match body.op(found.user) {
+        Op::Phi => body.block_operands(found.user)[found.index] == block,
+        _ => body.block_of(found.user) == Some(block),
+    })
+}
+
+/// What `value` is on entering `block` from `source`.
+fn value_on_edge(body: &Body, value: Value, source: Block, block: Block) -> Value {
+    match body.definition(value) {
+        Some((phi, Op::Phi)) if body.block_of(phi) == Some(block) => {
+            body.phi_value(phi, source).unwrap_or(value)
+        }
+        _ => value,
+    }
+}

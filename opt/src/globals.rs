@@ -1,0 +1,130 @@
+//! Variables that only this module sees, and that it only reads or only writes.
+
+use hashbrown::HashMap;
+use ompir_ir::{
+    Body, CastOp, Const, Error, Func, Global, Inst, Intrinsic, Module, Op, Symbol, Use,
+};
+
+use crate::{Remark, fold};
+
+#[derive(Default)]
+struct Usage {
+    is_read: bool,
+    escapes: bool,
+    writes: Vec<(Func, Inst)>,
+}
+
+pub(crate) fn run(module: &mut Module, _: &mut Vec<Remark>) -> Result<(), Error> {
+    let is_candidate = |&global: &Global| {
+        let variable = &module[global];
+        variable.symbol.linkage.is_local()
+            && variable.symbol.section.is_none()
+            && !variable.is_constant
+            && !variable.is_externally_initialized
+    };
+    let candidates: Vec<Global> = module.globals().filter(is_candidate).collect();
+    if candidates.is_empty() {
+        return Ok(());
+    }
+    let mut usages = find_usages(module, &candidates);
+    for global in candidates {
+        let Some(usage) = usages.remove(&global).filter(|usage| !usage.escapes) else {
+            continue;
+        };
+        if usage.is_read {
+            let Some(value) = only_value(module, global, &usage.writes) else {
+                continue;
+            };
+            // Shared memory has no first value.
+            if module[global].symbol.space == ompir_ir::AddrSpace::SHARED {
+                continue;
+            }
+            (module[global].initializer, module[global].is_constant) = (Some(value), true);
+        }
+        for (func, write) in usage.writes {
+            module.edit_body(func, |body, _| body.remove_inst(write));
+        }
+    }
+    Ok(())
+}
+
+/// The first value of `global`, if `writes` only store that again.
+fn only_value(module: &Module, global: Global, writes: &[(Func, Inst)]) -> Option<Const> {
+    let initial = module[global].initializer?;
+    let stores_initial = |&(func, write): &(Func, Inst)| {
+        let body = module[func].body.as_ref()?;
+        let place = fold::split_address(module, body.operands(write).get(1)?.as_const()?)?;
+        (matches!(body.op(write), Op::Store(_))
+            && place.1 == 0
+            && body.operand(write, 0) == initial.into())
+        .then_some(())
+    };
+    writes.iter().try_for_each(stores_initial).map(|()| initial)
+}
+
+fn find_usages(module: &Module, candidates: &[Global]) -> HashMap<Global, Usage> {
+    let mut usages: HashMap<Global, Usage> = candidates
+        .iter()
+        .map(|&global| (global, Usage::default()))
+        .collect();
+    let mut escaping: Vec<Const> = module
+        .globals()
+        .filter_map(|global| module[global].initializer)
+        .collect();
+    escaping.extend(module.aliases().map(|alias| module[alias].aliasee));
+    for (func, body) in module.bodies() {
+        for user in body.all_insts() {
+            for (index, constant) in body
+                .operands(user)
+                .iter()
+                .enumerate()
+                .filter_map(|(index, operand)| Some((index, operand.as_const()?)))
+            {
+                match fold::split_address(module, constant) {
+                    Some((Symbol::Global(global), _)) => usages
+                        .get_mut(&global)
+                        .into_iter()
+                        .for_each(|usage| usage.add(module, func, body, Use { user, index })),
+                    _ => escaping.extend(module.const_operands(constant)),
+                }
+            }
+        }
+    }
+    let mut is_seen = vec![false; module.constants().len()];
+    while let Some(constant) = escaping.pop() {
+        if !std::mem::replace(&mut is_seen[constant.index()], true) {
+            escaping.extend(module.const_operands(constant));
+            if let Some(usage) = module
+                .as_symbol(constant)
+                .and_then(Symbol::as_global)
+                .and_then(|global| usages.get_mut(&global))
+            {
+                usage.escapes = true;
+            }
+        }
+    }
+    usages
+}
+
+impl Usage {
+    fn add(&mut self, module: &Module, func: Func, body: &Body, first: Use) {
+        let mut pending = vec![first];
+        while let Some(Use { user, index }) = pending.pop() {
+            match (body.op(user), index) {
+                (Op::Load(access), _) if !access.is_volatile => self.is_read = true,
+                (Op::Store(access), 1) if access.is_plain() => self.writes.push((func, user)),
+                (
+                    Op::Intrinsic(Intrinsic::MemCpy | Intrinsic::MemMove | Intrinsic::MemSet, _),
+                    _,
+                ) if module.is_zero(body.operand(user, 3)) => match index {
+                    0 => self.writes.push((func, user)),
+                    _ => self.is_read = true,
+                },
+                (Op::Gep(_) | Op::Cast(CastOp::AddrSpaceCast), 0) => {
+                    pending.extend(body.uses(user))
+                }
+                _ => self.escapes = true,
+            }
+        }
+    }
+}

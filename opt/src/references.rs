@@ -1,0 +1,109 @@
+//! Which symbols each symbol's definition refers to.
+
+use hashbrown::HashMap;
+use ompir_ir::{Const, ConstKind, Module, Symbol};
+
+/// A graph whose nodes are the module's symbols, numbered in its order.
+pub(crate) struct References {
+    pub(crate) symbols: Vec<Symbol>,
+    /// An instruction's operand counts each time, so a function may be listed more than once.
+    targets: Vec<usize>,
+    starts: Vec<usize>,
+}
+
+impl References {
+    pub(crate) fn new(module: &Module) -> Self {
+        let symbols: Vec<Symbol> = module.symbols().collect();
+        let numbers: HashMap<Symbol, usize> = symbols.iter().copied().zip(0..).collect();
+        let (mut targets, mut starts) = (Vec::new(), vec![0]);
+        let mut last_reader = vec![usize::MAX; module.constants().len()];
+        let mut pending: Vec<Const> = Vec::new();
+        for (number, &symbol) in symbols.iter().enumerate() {
+            match symbol {
+                Symbol::Func(func) => {
+                    pending.extend(module[func].personality);
+                    if let Some(body) = &module[func].body {
+                        pending.extend(
+                            body.all_insts()
+                                .flat_map(|inst| body.operands(inst))
+                                .filter_map(|operand| operand.as_const()),
+                        );
+                    }
+                }
+                Symbol::Global(global) => pending.extend(module[global].initializer),
+                Symbol::Alias(alias) => pending.push(module[alias].aliasee),
+            }
+            while let Some(constant) = pending.pop() {
+                match module.const_kind(constant) {
+                    ConstKind::Symbol(target) => targets.extend(numbers.get(target)),
+                    ConstKind::Aggregate(parts) | ConstKind::Expr(_, _, parts)
+                        if last_reader[constant.index()] != number =>
+                    {
+                        last_reader[constant.index()] = number;
+                        pending.extend_from_slice(parts);
+                    }
+                    _ => {}
+                }
+            }
+            starts.push(targets.len());
+        }
+        Self {
+            symbols,
+            targets,
+            starts,
+        }
+    }
+
+    /// What node `number` refers to.
+    pub(crate) fn of(&self, number: usize) -> &[usize] {
+        &self.targets[self.starts[number]..self.starts[number + 1]]
+    }
+
+    /// How often each node is referred to.
+    pub(crate) fn counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.symbols.len()];
+        self.targets.iter().for_each(|&target| counts[target] += 1);
+        counts
+    }
+
+    /// The nodes, each after those that it refers to unless they lead back to it, and with the
+    /// number of its strongly connected component (Tarjan, 1972).
+    pub(crate) fn bottom_up(&self) -> Vec<(usize, usize)> {
+        const DONE: usize = usize::MAX;
+        let count = self.symbols.len();
+        let mut order = Vec::with_capacity(count);
+        // 0 before a node is reached; then the least height on `open` that it leads to.
+        let mut lowest = vec![0; count];
+        let (mut open, mut path) = (Vec::new(), Vec::new());
+        for root in 0..count {
+            let mut next = Some(root).filter(|&root| lowest[root] == 0);
+            loop {
+                if let Some(node) = next.take() {
+                    open.push(node);
+                    lowest[node] = open.len();
+                    path.push((node, open.len(), self.of(node)));
+                }
+                let Some((node, height, targets)) = path.last_mut() else {
+                    break;
+                };
+                match targets.first() {
+                    Some(&target) if lowest[target] == 0 => next = Some(target),
+                    Some(&target) => {
+                        (lowest[*node], *targets) =
+                            (lowest[*node].min(lowest[target]), &targets[1..])
+                    }
+                    None => {
+                        if lowest[*node] == *height {
+                            for member in open.drain(*height - 1..) {
+                                lowest[member] = DONE;
+                                order.push((member, *node));
+                            }
+                        }
+                        path.pop();
+                    }
+                }
+            }
+        }
+        order
+    }
+}

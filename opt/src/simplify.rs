@@ -1,0 +1,441 @@
+//! Instruction simplification: constant folding, algebraic rules and canonical forms.
+//!
+//! One sweep visits the blocks in reverse postorder. Branches on constants are folded on the way,
+//! so a phi does not wait for a predecessor that was found dead. What a rule makes or changes is
+//! visited again at once.
+//!
+//! The canonical forms are: constants on the right; `add` rather than `sub` of a constant; shifts
+//! rather than powers of two; strict comparisons with constants; unsigned rather than signed
+//! where the sign is known; and addresses with one pointer-wide index, constant offsets last.
+
+mod arithmetic;
+mod bitwise;
+mod calls;
+mod casts;
+mod compare;
+mod composite;
+mod float;
+mod pointers;
+mod select;
+
+use cranelift_entity::EntitySet;
+use ompir_ir::{
+    BinaryOp, Block, Body, CallSite, CastOp, Cfg, Const, Dominators, Flags, Func, Inst,
+    IntPredicate, Intrinsic, Module, Op, Type, Value,
+};
+use smallvec::SmallVec;
+
+use crate::facts::{Facts, Known};
+use crate::{edit, flow, fold};
+
+pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
+    let cfg = flow::prune(body, module);
+    let mut simplifier = Simplifier {
+        facts: Facts::new(body, module, func),
+        visited: EntitySet::with_capacity(body.inst_capacity()),
+        pending: Vec::new(),
+        fresh: Vec::new(),
+        fuel: 64 * body.inst_capacity(),
+        anchor: Inst::from_u32(0),
+        dominators: None,
+        cfg: &cfg,
+        body,
+        module,
+        func,
+    };
+    if simplifier.sweep() {
+        flow::prune(body, module);
+    }
+}
+
+struct Simplifier<'a> {
+    body: &'a mut Body,
+    module: &'a Module,
+    func: Func,
+    cfg: &'a Cfg,
+    dominators: Option<Dominators>,
+    facts: Facts,
+    /// What the sweep has passed. A change to one of their operands brings them back.
+    visited: EntitySet<Inst>,
+    pending: Vec<Inst>,
+    /// What the current rule has made.
+    fresh: Vec<Inst>,
+    /// Bounds the number of rewrites, should rules ever undo one another.
+    fuel: usize,
+    /// The instruction being simplified, before which new ones go.
+    anchor: Inst,
+}
+
+impl Simplifier<'_> {
+    /// Says whether an edge was removed.
+    fn sweep(&mut self) -> bool {
+        let cfg = self.cfg;
+        let mut dead = EntitySet::new();
+        // Blocks that have lost an incoming edge.
+        let mut thinned = EntitySet::new();
+        for &block in cfg.reverse_postorder() {
+            if thinned.contains(block) {
+                let leads_here = |body: &Body, source: Block| {
+                    !dead.contains(source)
+                        && body.last_inst(source).is_some_and(|last| {
+                            body.op(last) != Op::Br || body.block_operands(last)[0] == block
+                        })
+                };
+                let is_entered = |&source: &Block| {
+                    cfg.position(source) < cfg.position(block) && leads_here(self.body, source)
+                };
+                let has_back_edge = |&source: &Block| cfg.position(source) >= cfg.position(block);
+                let sources = cfg.predecessors(block);
+                if !sources.iter().any(is_entered)
+                    && sources
+                        .iter()
+                        .filter(|source| has_back_edge(source))
+                        .all(|&source| self.dominators().dominates(block, source))
+                {
+                    dead.insert(block);
+                    cfg.successors(block)
+                        .iter()
+                        .for_each(|&next| _ = thinned.insert(next));
+                    continue;
+                }
+                for phi in self.body.phi_list(block) {
+                    let kept: SmallVec<[bool; 8]> = self
+                        .body
+                        .block_operands(phi)
+                        .iter()
+                        .map(|&source| leads_here(self.body, source))
+                        .collect();
+                    let mut kept = kept.into_iter();
+                    self.body
+                        .retain_phi_entries(phi, |_, _| kept.next() == Some(true));
+                }
+            }
+            self.sweep_block(block);
+            if let Some(branch) = self
+                .body
+                .last_inst(block)
+                .filter(|&last| matches!(self.body.op(last), Op::CondBr | Op::Switch))
+                && let Some(target) =
+                    flow::destination(self.body, self.module, branch, self.body.operand(branch, 0))
+            {
+                flow::make_jump(self.body, self.module, branch, target);
+                cfg.successors(block)
+                    .iter()
+                    .for_each(|&next| _ = thinned.insert(next));
+            }
+        }
+        !thinned.is_empty()
+    }
+
+    fn sweep_block(&mut self, block: Block) {
+        // A rule may remove any instruction, so the place is found again from the end of a list.
+        let insts: SmallVec<[Inst; 32]> = self.body.insts(block).collect();
+        for inst in insts {
+            self.visit(inst);
+            while let Some(next) = self.pending.pop() {
+                self.visit(next);
+            }
+        }
+    }
+
+    fn dominators(&mut self) -> &Dominators {
+        self.dominators
+            .get_or_insert_with(|| Dominators::new(self.cfg))
+    }
+
+    fn visit(&mut self, inst: Inst) {
+        if self.body.block_of(inst).is_none() {
+            return;
+        }
+        self.visited.insert(inst);
+        if self.is_dead(inst) {
+            return self.remove(inst);
+        }
+        let operands = self.body.operand_list(inst);
+        self.anchor = inst;
+        let Some(result) = self
+            .simplify(inst)
+            .filter(|_| self.body.block_of(inst).is_some())
+        else {
+            return self.pending.extend(self.fresh.drain(..).rev());
+        };
+        self.fuel = self.fuel.saturating_sub(1);
+        self.pending.extend(
+            self.body
+                .users(inst)
+                .filter(|&user| self.visited.contains(user) && result != inst.into()),
+        );
+        if result == inst.into() {
+            self.pending.push(inst);
+            self.remove_if_dead(&operands);
+        } else {
+            if let Some(new) = result.as_inst().filter(|new| self.fresh.contains(new)) {
+                self.body.details_mut(new).name = self.body.details(inst).name;
+            }
+            self.body.replace_uses(inst, result);
+            self.remove(inst);
+        }
+        self.pending.extend(self.fresh.drain(..).rev());
+    }
+
+    fn is_dead(&self, inst: Inst) -> bool {
+        !self.body.is_used(inst)
+            && self.body.block_of(inst).is_some()
+            && !edit::is_debug_record(self.body, inst)
+            && self.body.effects(self.module, inst).is_removable()
+    }
+
+    fn remove(&mut self, inst: Inst) {
+        let operands = self.body.operand_list(inst);
+        edit::erase(self.body, self.module, inst);
+        self.remove_if_dead(&operands);
+    }
+
+    fn remove_if_dead(&mut self, values: &[Value]) {
+        let mut candidates: SmallVec<[Inst; 16]> =
+            values.iter().filter_map(|value| value.as_inst()).collect();
+        while let Some(inst) = candidates.pop() {
+            if self.is_dead(inst) {
+                candidates.extend(
+                    self.body
+                        .operands(inst)
+                        .iter()
+                        .filter_map(|value| value.as_inst()),
+                );
+                self.body.remove_inst(inst);
+            }
+        }
+    }
+
+    /// A simpler value for `inst`, or `inst` itself if it was changed in place.
+    fn simplify(&mut self, inst: Inst) -> Option<Value> {
+        if self.fuel == 0 {
+            return None;
+        }
+        let (op, ty) = (self.body.op(inst), self.body.ty(inst));
+        if let Some(constant) = self.evaluate(op, ty, self.body.operands(inst)) {
+            return Some(constant);
+        }
+        if let Some(number) = self
+            .facts
+            .learn(self.body, self.module, inst)
+            .and_then(Known::constant)
+        {
+            return Some(self.int(ty, number));
+        }
+        match op {
+            Op::Binary(op) if op.is_float() => self.float_binary(inst, op),
+            Op::Binary(op) => self.int_binary(inst, op),
+            Op::FNeg => self
+                .operands_of(self.body.operand(inst, 0), Op::FNeg)
+                .map(|[value]| value),
+            Op::Cast(cast) => self.conversion(inst, cast),
+            Op::ICmp(predicate) => self.int_comparison(inst, predicate),
+            Op::FCmp(predicate) => self.float_comparison(inst, predicate),
+            Op::Select => self.selection(inst),
+            Op::Phi => self.phi(inst),
+            Op::Freeze => self.freeze(inst),
+            Op::CondBr => self.branch(inst),
+            Op::Gep(element) => self.address(inst, element),
+            Op::Load(access) => self.load(inst, access),
+            Op::Store(access) => self.store(inst, access),
+            Op::ExtractValue(path) => self.extract_value(inst, path),
+            Op::ExtractElement => self.extract_element(inst),
+            Op::Intrinsic(intrinsic, _) => self.intrinsic_call(inst, intrinsic),
+            Op::Call(ty, site) => self.call(inst, ty, site),
+            _ => None,
+        }
+    }
+
+    fn evaluate(&self, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
+        operands.first()?.as_const()?;
+        let constants = operands
+            .iter()
+            .map(|operand| operand.as_const())
+            .collect::<Option<SmallVec<[Const; 4]>>>()?;
+        fold::evaluate(self.module, op, ty, &constants).map(Value::from)
+    }
+}
+
+/// Matching.
+impl Simplifier<'_> {
+    fn type_of(&self, value: Value) -> Type {
+        self.body.value_type(self.module, value)
+    }
+
+    fn operands<const N: usize>(&self, inst: Inst) -> [Value; N] {
+        std::array::from_fn(|index| self.body.operand(inst, index))
+    }
+
+    /// The operands of `value`, if it is the result of `op`.
+    fn operands_of<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
+        self.body
+            .operands(value.as_inst().filter(|&inst| self.body.op(inst) == op)?)
+            .try_into()
+            .ok()
+    }
+
+    fn as_binary(&self, value: Value, op: BinaryOp) -> Option<[Value; 2]> {
+        self.operands_of(value, Op::Binary(op))
+    }
+
+    /// The left operand and the constant right one, if `value` is such an `op`.
+    fn as_binary_with(&self, value: Value, op: BinaryOp) -> Option<(Value, i128)> {
+        let [left, right] = self.as_binary(value, op)?;
+        Some((left, self.number(right)?))
+    }
+
+    fn as_cast(&self, value: Value, cast: CastOp) -> Option<Value> {
+        self.operands_of(value, Op::Cast(cast))
+            .map(|[source]| source)
+    }
+
+    /// What `value` extends, if it equals that sign-extended.
+    fn as_sign_extension(&self, value: Value) -> Option<Value> {
+        self.as_cast(value, CastOp::SExt).or_else(|| {
+            self.as_cast(value, CastOp::ZExt)
+                .filter(|_| self.has(value, Flags::NNEG))
+        })
+    }
+
+    fn as_comparison(&self, value: Value) -> Option<(IntPredicate, [Value; 2])> {
+        match self.body.definition(value)? {
+            (inst, Op::ICmp(predicate)) => Some((predicate, self.operands(inst))),
+            _ => None,
+        }
+    }
+
+    /// What `value` is the complement of.
+    fn as_not(&self, value: Value) -> Option<Value> {
+        self.as_binary_with(value, BinaryOp::Xor)
+            .filter(|&(_, number)| number == -1)
+            .map(|(source, _)| source)
+    }
+
+    /// `value` read as signed, if it is a constant integer of up to 64 bits.
+    fn number(&self, value: Value) -> Option<i128> {
+        self.module
+            .as_signed(value)
+            .filter(|_| self.type_of(value).as_int() <= Some(64))
+    }
+
+    fn known(&self, value: Value) -> Option<Known> {
+        self.facts.of(self.body, self.module, value)
+    }
+
+    fn is_non_negative(&self, value: Value) -> bool {
+        self.known(value).is_some_and(Known::is_non_negative)
+    }
+
+    fn flags(&self, value: Value) -> Flags {
+        value
+            .as_inst()
+            .map_or(Flags::empty(), |inst| self.body.flags(inst))
+    }
+
+    fn has(&self, value: Value, flags: Flags) -> bool {
+        self.flags(value).contains(flags)
+    }
+
+    /// Whether `value` goes when its one user does.
+    fn is_single_use(&self, value: Value) -> bool {
+        value
+            .as_inst()
+            .is_some_and(|inst| self.body.single_use(inst).is_some())
+    }
+}
+
+/// Making.
+impl Simplifier<'_> {
+    fn int(&self, ty: Type, number: impl Into<i128>) -> Value {
+        self.module.const_int(ty, number.into()).into()
+    }
+
+    fn make(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Value {
+        if let Some(constant) = self.evaluate(op, ty, operands) {
+            return constant;
+        }
+        let inst = self.body.create_inst(op, ty, operands, &[]);
+        self.body.set_flags(inst, flags);
+        let mut details = *self.body.details(self.anchor);
+        (details.name, details.metadata) = (
+            None,
+            edit::retain_metadata(self.module, details.metadata, |kind, _| kind == "dbg"),
+        );
+        *self.body.details_mut(inst) = details;
+        self.body.insert_before(inst, self.anchor);
+        self.fresh.push(inst);
+        inst.into()
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: Value, right: Value, flags: Flags) -> Value {
+        self.make(Op::Binary(op), self.type_of(left), &[left, right], flags)
+    }
+
+    fn binary_with(
+        &mut self,
+        op: BinaryOp,
+        left: Value,
+        right: impl Into<i128>,
+        flags: Flags,
+    ) -> Value {
+        self.binary(op, left, self.int(self.type_of(left), right), flags)
+    }
+
+    fn not(&mut self, value: Value) -> Value {
+        self.binary_with(BinaryOp::Xor, value, -1, Flags::empty())
+    }
+
+    fn cast(&mut self, cast: CastOp, value: Value, ty: Type) -> Value {
+        self.make(Op::Cast(cast), ty, &[value], Flags::empty())
+    }
+
+    /// The scalar integer `value`, truncated or else widened by `extension` to `ty`.
+    fn resize(&mut self, value: Value, ty: Type, extension: CastOp) -> Value {
+        match self.type_of(value).as_int().cmp(&ty.as_int()) {
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Less => self.cast(extension, value, ty),
+            std::cmp::Ordering::Greater => self.cast(CastOp::Trunc, value, ty),
+        }
+    }
+
+    fn compare(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Value {
+        let ty = self.module.with_scalar_type(self.type_of(left), Type::I1);
+        self.make(Op::ICmp(predicate), ty, &[left, right], Flags::empty())
+    }
+
+    fn compare_with(&mut self, predicate: IntPredicate, left: Value, right: i128) -> Value {
+        self.compare(predicate, left, self.int(self.type_of(left), right))
+    }
+
+    fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        self.make(
+            Op::Select,
+            self.type_of(if_true),
+            &[condition, if_true, if_false],
+            Flags::empty(),
+        )
+    }
+
+    fn intrinsic(&mut self, intrinsic: Intrinsic, arguments: &[Value]) -> Value {
+        self.make(
+            Op::Intrinsic(intrinsic, CallSite::default()),
+            self.type_of(arguments[0]),
+            arguments,
+            Flags::empty(),
+        )
+    }
+
+    /// Changes the operation and operands of the instruction being simplified, but not its flags.
+    fn update(&mut self, op: Op, operands: &[Value]) -> Option<Value> {
+        self.body.set_op(self.anchor, op);
+        self.body.set_operands(self.anchor, operands);
+        Some(self.anchor.into())
+    }
+
+    /// Removes the instruction being simplified, which has no result.
+    fn discard(&mut self) -> Option<Value> {
+        self.remove(self.anchor);
+        None
+    }
+}

@@ -1,0 +1,200 @@
+//! Rules for choices: selects, phis and branches.
+
+use ompir_ir::IntPredicate::*;
+use ompir_ir::{
+    Attribute, AttributeFlag, AttributePlace, BinaryOp, CastOp, ConstKind, Flags, Inst, Intrinsic,
+    Op, Type, Value,
+};
+
+use super::Simplifier;
+
+impl Simplifier<'_> {
+    pub(super) fn selection(&mut self, inst: Inst) -> Option<Value> {
+        let ([condition, if_true, if_false], ty) = (self.operands(inst), self.body.ty(inst));
+        if let Some(number) = self.number(condition) {
+            return Some(if number == 0 { if_false } else { if_true });
+        }
+        if if_true == if_false
+            || self.may_become(if_false, if_true)
+            || self.module.is_undefined(condition)
+        {
+            return Some(if_true);
+        }
+        if self.may_become(if_true, if_false) {
+            return Some(if_false);
+        }
+        if let Some(opposite) = self.as_not(condition) {
+            crate::flow::drop_branch_weights(self.body, self.module, inst);
+            return self.update(Op::Select, &[opposite, if_false, if_true]);
+        }
+        let same_test = |arm| {
+            self.operands_of::<3>(arm, Op::Select)
+                .filter(|inner| inner[0] == condition)
+        };
+        match (same_test(if_true), same_test(if_false)) {
+            (Some(inner), _) => return self.update(Op::Select, &[condition, inner[1], if_false]),
+            (_, Some(inner)) => return self.update(Op::Select, &[condition, if_true, inner[2]]),
+            _ => {}
+        }
+        if self.type_of(condition) != Type::I1 {
+            return None;
+        }
+        match (self.number(if_true), self.number(if_false)) {
+            (Some(-1), Some(0)) => Some(self.resize(condition, ty, CastOp::SExt)),
+            (Some(1), Some(0)) => Some(self.cast(CastOp::ZExt, condition, ty)),
+            (Some(0), Some(-1)) if ty == Type::I1 => Some(self.not(condition)),
+            (Some(0), _) | (_, Some(-1))
+                if ty == Type::I1
+                    && self.is_single_use(condition)
+                    && self.is_comparison(condition) =>
+            {
+                let opposite = self.not(condition);
+                Some(self.select(opposite, if_false, if_true))
+            }
+            // Unlike `and` and `or`, a select hides poison in the arm that it does not choose.
+            (_, Some(0)) if ty == Type::I1 && self.is_never_poison(if_true, 3) => {
+                Some(self.binary(BinaryOp::And, condition, if_true, Flags::empty()))
+            }
+            (Some(-1), _) if ty == Type::I1 && self.is_never_poison(if_false, 3) => {
+                Some(self.binary(BinaryOp::Or, condition, if_false, Flags::empty()))
+            }
+            _ if ty.is_int() => self.extremum(condition, if_true, if_false),
+            _ => None,
+        }
+    }
+
+    fn is_comparison(&self, value: Value) -> bool {
+        matches!(
+            self.body.definition(value),
+            Some((_, Op::ICmp(_) | Op::FCmp(_)))
+        )
+    }
+
+    fn extremum(&mut self, condition: Value, if_true: Value, if_false: Value) -> Option<Value> {
+        let (predicate, [left, right]) = self.as_comparison(condition)?;
+        let (predicate, other) = match left {
+            _ if left == if_true => (predicate, if_false),
+            _ if left == if_false => (predicate.inverse(), if_true),
+            _ => return None,
+        };
+        // `x < 5 ? x : 4` is a minimum too. The comparison would be constant if the neighbour wrapped.
+        let neighbour = if matches!(predicate, Slt | Ult | Sge | Uge) {
+            -1
+        } else {
+            1
+        };
+        let is_neighbour = || {
+            self.number(right).is_some_and(|bound| {
+                let known = self.known(left).zip(self.known(right));
+                self.number(other) == Some(bound + neighbour)
+                    && known.is_some_and(|(left, right)| left.compare(predicate, right).is_none())
+            })
+        };
+        let intrinsic = match predicate {
+            Eq | Ne => {
+                return (other == right).then_some(if predicate == Eq { right } else { left });
+            }
+            _ if other != right && !is_neighbour() => return None,
+            Slt | Sle => Intrinsic::SMin,
+            Sgt | Sge => Intrinsic::SMax,
+            Ult | Ule => Intrinsic::UMin,
+            _ => Intrinsic::UMax,
+        };
+        Some(self.intrinsic(intrinsic, &[left, other]))
+    }
+
+    /// Whether `value` is so undefined that `other` may stand for it.
+    fn may_become(&self, value: Value, other: Value) -> bool {
+        match value
+            .as_const()
+            .map(|constant| self.module.const_kind(constant))
+        {
+            Some(ConstKind::Poison) => true,
+            Some(ConstKind::Undef) => self.is_never_poison(other, 2),
+            _ => false,
+        }
+    }
+
+    fn is_never_poison(&self, value: Value, depth: u32) -> bool {
+        let Some((inst, op)) = self.body.definition(value) else {
+            return value
+                .as_const()
+                .is_some_and(|constant| crate::fold::is_well_defined(self.module, constant));
+        };
+        match op {
+            Op::Freeze | Op::Alloca(..) => true,
+            Op::Param(index) => {
+                let function = &self.module[self.func];
+                let is_promised = |attribute| attribute == Attribute::Flag(AttributeFlag::NoUndef);
+                function.is_kernel()
+                    || self
+                        .module
+                        .attributes(function.attributes, AttributePlace::Param(index))
+                        .any(is_promised)
+            }
+            Op::Intrinsic(..) => self.body.operands(inst).is_empty(),
+            Op::ICmp(_)
+            | Op::FCmp(_)
+            | Op::Select
+            | Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::Trunc | CastOp::Bitcast)
+            | Op::Binary(
+                BinaryOp::Add
+                | BinaryOp::Sub
+                | BinaryOp::Mul
+                | BinaryOp::And
+                | BinaryOp::Or
+                | BinaryOp::Xor,
+            ) => {
+                depth > 0
+                    && self.body.flags(inst).is_empty()
+                    && self
+                        .body
+                        .operands(inst)
+                        .iter()
+                        .all(|&operand| self.is_never_poison(operand, depth - 1))
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn freeze(&self, inst: Inst) -> Option<Value> {
+        Some(self.body.operand(inst, 0)).filter(|&value| self.is_never_poison(value, 3))
+    }
+
+    pub(super) fn phi(&mut self, phi: Inst) -> Option<Value> {
+        let mut values = self
+            .body
+            .operands(phi)
+            .iter()
+            .copied()
+            .filter(|&value| value != phi.into());
+        let first = values
+            .clone()
+            .find(|&value| !self.module.is_undefined(value));
+        let Some(only) = first else {
+            return Some(self.module.const_undef(self.body.ty(phi)).into());
+        };
+        if values.clone().all(|value| value == only) {
+            return Some(only);
+        }
+        if !values.all(|value| value == only || self.may_become(value, only)) {
+            return None;
+        }
+        let (block, home) = (
+            self.body.block_of(phi)?,
+            only.as_inst()
+                .and_then(|inst| Some((self.body.op(inst), self.body.block_of(inst)?))),
+        );
+        home.is_none_or(|(op, home)| {
+            home != block && !op.is_terminator() && self.dominators().dominates(home, block)
+        })
+        .then_some(only)
+    }
+
+    pub(super) fn branch(&mut self, branch: Inst) -> Option<Value> {
+        let opposite = self.as_not(self.body.operand(branch, 0))?;
+        self.body.block_operands_mut(branch).swap(0, 1);
+        crate::flow::drop_branch_weights(self.body, self.module, branch);
+        self.update(Op::CondBr, &[opposite])
+    }
+}

@@ -1,0 +1,205 @@
+//! Scalar replacement: stack slots whose address stays in the function become SSA values.
+//!
+//! A slot is cut wherever an access starts or ends, and each piece becomes a slot of its own,
+//! which [`Body::promote_slots`] then promotes. An access that covers several pieces is put
+//! together from their bits. Copies, fills and aggregate accesses are first expanded into scalar
+//! ones. Promoting a pointer may free the slot that it points to, so all this is repeated.
+
+mod expand;
+mod slices;
+
+use ompir_ir::{
+    Access, Body, Builder, Cfg, Dominators, Editor, Func, Inst, Intrinsic, Module, Op, Type,
+};
+
+use self::slices::{Slice, SlotUses};
+use crate::edit::{self, reinterpret};
+
+/// Each round sees through one more level of pointers to slots.
+const MAX_ROUNDS: usize = 8;
+
+pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
+    let mut flow = None;
+    let mut uses = SlotUses::default();
+    let mut candidates: Vec<Inst> = body
+        .insts(body.entry())
+        .filter(|&inst| matches!(body.op(inst), Op::Alloca(..)))
+        .collect();
+    let mut promotable = Vec::new();
+    for _ in 0..MAX_ROUNDS {
+        candidates.retain(|&slot| match body.promotable_type(module, slot) {
+            Some(ty) if !module.is_aggregate(ty) => {
+                promotable.push((slot, ty));
+                false
+            }
+            _ => split(body, module, slot, &mut uses, &mut promotable).is_none(),
+        });
+        if promotable.is_empty() {
+            break;
+        }
+        let (cfg, dominators) = flow.get_or_insert_with(|| {
+            let cfg = Cfg::new(body);
+            let dominators = Dominators::new(&cfg);
+            (cfg, dominators)
+        });
+        body.promote_slots(module, cfg, dominators, &promotable);
+        promotable.clear();
+    }
+}
+
+/// A run of a slot's bytes that every access covers wholly or not at all.
+struct Piece {
+    start: u64,
+    end: u64,
+    ty: Type,
+    slot: Inst,
+}
+
+/// Replaces `slot` by slots that can be promoted, unless something prevents it.
+fn split(
+    body: &mut Body,
+    module: &Module,
+    slot: Inst,
+    uses: &mut SlotUses,
+    promotable: &mut Vec<(Inst, Type)>,
+) -> Option<()> {
+    uses.collect(body, module, slot)?;
+    if uses.is_never_read {
+        for slice in uses.slices.drain(..) {
+            body.remove_inst(slice.inst);
+        }
+    } else if expand::to_scalars(body, module, slot, uses)? {
+        uses.collect(body, module, slot)?;
+    }
+    let pieces = make_pieces(body, module, slot, uses)?;
+    for slice in &uses.slices {
+        let first = pieces.partition_point(|piece| piece.start < slice.start);
+        let count = pieces[first..].partition_point(|piece| piece.end <= slice.end);
+        redirect(
+            &mut Editor::before(module, body, slice.inst),
+            slice,
+            &pieces[first..first + count],
+        );
+    }
+    for &marker in &uses.markers {
+        match (body.op(marker), &pieces[..]) {
+            // A new lifetime starts with no value, which saves phis around the loops outside it.
+            (Op::Intrinsic(Intrinsic::LifetimeStart, _), _) if pieces.len() <= 32 => {
+                let mut editor = Editor::before(module, body, marker);
+                for piece in &pieces {
+                    editor.store(module.const_undef(piece.ty), piece.slot.into());
+                }
+            }
+            (Op::DebugRecord(ompir_ir::DebugRecordKind::Declare, _), [whole]) if matches!(body.op(slot), Op::Alloca(ty, _) if ty == whole.ty) =>
+            {
+                body.set_operand(marker, 0, whole.slot);
+                continue;
+            }
+            _ => {}
+        }
+        body.remove_inst(marker);
+    }
+    for &(pointer, _) in uses.pointers.iter().rev() {
+        edit::erase(body, module, pointer);
+    }
+    promotable.extend(pieces.iter().map(|piece| (piece.slot, piece.ty)));
+    Some(())
+}
+
+fn make_pieces(
+    body: &mut Body,
+    module: &Module,
+    slot: Inst,
+    uses: &mut SlotUses,
+) -> Option<Vec<Piece>> {
+    let cuts = uses.cuts();
+    uses.slices
+        .sort_unstable_by_key(|slice| (slice.start, slice.end, slice.inst));
+    let mut layout = smallvec::SmallVec::<[(u64, u64, Type); 4]>::new();
+    let (mut pending, mut covered_until) = (&uses.slices[..], 0);
+    for (&start, &end) in cuts.iter().zip(cuts.iter().skip(1)) {
+        let starting =
+            pending.split_off(..pending.partition_point(|slice| slice.start == start))?;
+        let is_overlapped = covered_until > start;
+        covered_until = covered_until.max(starting.last().map_or(0, |slice| slice.end));
+        if covered_until < end {
+            continue;
+        }
+        let exact = starting
+            .iter()
+            .filter(|slice| slice.end == end)
+            .filter_map(|slice| slice.ty);
+        let is_uniform = !is_overlapped
+            && starting.iter().all(|slice| slice.ty == starting[0].ty)
+            && covered_until == end;
+        let holds_every_bit =
+            |&ty: &Type| is_uniform || module.bits_of(ty) == Some(8 * (end - start));
+        // A pointer is best kept as one, for the sake of alias analysis.
+        let ty = exact
+            .filter(holds_every_bit)
+            .min_by_key(|ty| !ty.is_ptr())
+            .unwrap_or(Type::int(8 * (end - start) as u32));
+        layout.push((start, end, ty));
+    }
+    let make = |(start, end, ty)| {
+        let piece = body.create_inst(Op::Alloca(ty, module.align_of(ty)), body.ty(slot), &[], &[]);
+        *body.details_mut(piece) = *body.details(slot);
+        body.insert_before(piece, slot);
+        Piece {
+            start,
+            end,
+            ty,
+            slot: piece,
+        }
+    };
+    Some(layout.into_iter().map(make).collect())
+}
+
+/// Makes the load or store `slice` access `pieces` instead.
+fn redirect(editor: &mut Editor<'_>, slice: &Slice, pieces: &[Piece]) {
+    let (inst, op) = (slice.inst, editor.body.op(slice.inst));
+    let (Some(ty), Some(address)) = (slice.ty, op.address_operand()) else {
+        return;
+    };
+    let access = Access::new(ompir_ir::Align::ONE);
+    let bits = Type::int(8 * (slice.end - slice.start) as u32);
+    let shift = |piece: &Piece| 8 * (piece.start - slice.start);
+    match (op, pieces) {
+        (_, [piece]) if piece.ty == ty => editor.body.set_operand(inst, address, piece.slot),
+        (Op::Load(_), _) => {
+            let mut whole = None;
+            for piece in pieces {
+                let mut part = editor.load_with(piece.ty, piece.slot.into(), access);
+                if pieces.len() > 1 {
+                    part = reinterpret(editor, part, bits);
+                }
+                if let Some(lower) = whole {
+                    let placed = editor.shl(part, shift(piece));
+                    part = editor.or(lower, placed);
+                }
+                whole = Some(part);
+            }
+            let value = whole.map_or_else(
+                || editor.module.const_undef(ty).into(),
+                |whole| reinterpret(editor, whole, ty),
+            );
+            editor.replace(inst, value);
+        }
+        _ => {
+            let mut value = editor.body.operand(inst, 0);
+            if pieces.len() > 1 {
+                value = reinterpret(editor, value, bits);
+            }
+            for piece in pieces {
+                let moved = if shift(piece) == 0 {
+                    value
+                } else {
+                    editor.lshr(value, shift(piece))
+                };
+                let part = reinterpret(editor, moved, piece.ty);
+                editor.store_with(part, piece.slot.into(), access);
+            }
+            editor.remove(inst);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Removal of functions and variables that nothing needs.
+
+use hashbrown::HashMap;
+use ompir_ir::{Error, Linkage, Module, Name, Visibility};
+
+use crate::Remark;
+use crate::references::References;
+
+/// A GPU image stands alone, so nothing outside it can call a hidden function.
+pub(crate) fn internalise(module: &mut Module, _: &mut Vec<Remark>) -> Result<(), Error> {
+    if module.target().is_some_and(|target| target.is_gpu()) {
+        for func in module.bodies().map(|(func, _)| func).collect::<Vec<_>>() {
+            let function = &mut module[func];
+            if !function.is_kernel() && function.symbol.visibility == Visibility::Hidden {
+                let symbol = &mut function.symbol;
+                (symbol.linkage, symbol.visibility, symbol.comdat) =
+                    (Linkage::Internal, Visibility::Default, None);
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn remove_dead(module: &mut Module, _: &mut Vec<Remark>) -> Result<(), Error> {
+    prune(module, &References::new(module));
+    Ok(())
+}
+
+/// Removes the dead symbols, and says whether there were any.
+pub(crate) fn prune(module: &mut Module, references: &References) -> bool {
+    let mut groups = HashMap::<Name, Vec<usize>>::new();
+    let mut pending = Vec::new();
+    for (number, &symbol) in references.symbols.iter().enumerate() {
+        let data = module.symbol(symbol);
+        if let Some(comdat) = data.comdat {
+            groups.entry(comdat.name).or_default().push(number);
+        }
+        let is_kernel = symbol
+            .as_func()
+            .is_some_and(|func| module[func].is_kernel());
+        if (is_kernel || !data.linkage.is_discardable()) && !module.is_declaration(symbol) {
+            pending.push(number);
+        }
+    }
+    let mut is_live = vec![false; references.symbols.len()];
+    while let Some(number) = pending.pop() {
+        if !std::mem::replace(&mut is_live[number], true) {
+            pending.extend(references.of(number));
+            pending.extend(
+                module
+                    .symbol(references.symbols[number])
+                    .comdat
+                    .and_then(|comdat| groups.remove(&comdat.name))
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+    }
+    for (&symbol, _) in references
+        .symbols
+        .iter()
+        .zip(&is_live)
+        .filter(|&(_, &is_live)| !is_live)
+    {
+        module.remove_symbol(symbol);
+    }
+    is_live.contains(&false)
+}
