@@ -18,21 +18,44 @@ pub enum OptLevel {
 }
 
 /// What makes a device module stand alone.
-const LINK: &[Pass] = &[Pass::on_module(
-    "link-maths",
-    "Supply the device maths library",
-    |module, _| {
-        ompir_opt::maths::link(module);
-        Ok(())
-    },
-)];
+const LINK: &[Pass] = &[
+    #[cfg(feature = "openmp")]
+    Pass::on_module(
+        "link-runtime",
+        "Supply the OpenMP device runtime",
+        |module, _| ompir_openmp::link_device_runtime(module),
+    ),
+    Pass::on_module(
+        "link-maths",
+        "Supply the device maths library",
+        |module, _| {
+            ompir_opt::maths::link(module);
+            Ok(())
+        },
+    ),
+];
 
 /// What `-O2` runs while the calls to the OpenMP runtime can still be seen.
-const BEFORE_LINK: &[Pass] = &[];
+const BEFORE_LINK: &[Pass] = &[
+    #[cfg(feature = "openmp")]
+    ompir_openmp::OPENMP_OPT_IMAGE,
+];
+
+/// The passes that no pipeline has.
+const ON_REQUEST: &[Pass] = &[
+    #[cfg(feature = "openmp")]
+    ompir_openmp::OPENMP_OPT,
+    #[cfg(feature = "openmp")]
+    ompir_openmp::OPENMP_OPT_WITHOUT_SPMD,
+];
 
 /// Every pass that has a name.
 pub fn passes() -> impl Iterator<Item = &'static Pass> {
-    BEFORE_LINK.iter().chain(LINK).chain(ompir_opt::PASSES)
+    ON_REQUEST
+        .iter()
+        .chain(BEFORE_LINK)
+        .chain(LINK)
+        .chain(ompir_opt::PASSES)
 }
 
 /// Compiles device modules for one GPU: links the runtime, optimises, and emits.
@@ -125,9 +148,11 @@ impl<'a> Compiler<'a> {
             OptLevel::O2 => (BEFORE_LINK, ompir_opt::O2),
         };
         self.runner.run(&mut module, before_link)?;
-        let needs = RuntimeNeeds::of(&module)?;
+        let needs = RuntimeNeeds::of(&module);
         self.runner.run(&mut module, LINK)?;
         self.runner.run(&mut module, after_link)?;
+        #[cfg(feature = "openmp")]
+        ompir_openmp::check_device_symbols(&module)?;
         Ok((module, needs))
     }
 

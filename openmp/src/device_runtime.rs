@@ -21,6 +21,9 @@ mod tasks;
 
 use ompir_ir::{AddrSpace, Error, ErrorKind, Linkage, Module, Symbol, Target, Visibility};
 
+pub(crate) use self::combined_loop::move_to_shared_memory;
+pub(crate) use self::rewrite::{add_shared_variable, edit_at, matches_signature};
+pub(crate) use self::specialise::copy_function;
 use crate::call_graph::CallGraph;
 
 /// Makes a GPU module stand alone, by supplying the OpenMP runtime and the C library functions
@@ -71,7 +74,7 @@ pub fn check_device_symbols(module: &Module) -> Result<(), Error> {
 }
 
 /// Nothing is linked to an image later, so only what its loader can look up needs a name.
-fn internalise_unexported(module: &mut Module) {
+pub(crate) fn internalise_unexported(module: &mut Module) {
     let is_unexported = |&symbol: &Symbol| {
         let data = module.symbol(symbol);
         let is_unseen = match symbol {

@@ -28,6 +28,7 @@ mod spaces;
 mod sroa;
 mod symbols;
 
+pub use fold::evaluate;
 pub use pass::{BodyPass, ModulePass, Pass, Report, Runner};
-pub use pipeline::{O0, O2, PASSES};
+pub use pipeline::{O0, O2, PASSES, SROA};
 pub use remark::{Remark, RemarkKind};

@@ -17,8 +17,8 @@ mod wide;
 use std::cell::RefCell;
 
 use ompir_ir::{
-    Attribute, AttributeFlag, AttributePlace, BinaryOp, Body, Builder, CastOp, Editor, Func, Inst, Intrinsic, Linkage,
-    MemoryEffects, Module, Op, Signature, Type, Value, Visibility,
+    Attribute, AttributeFlag, AttributePlace, BinaryOp, Body, Builder, CastOp, Editor, Func, Inst,
+    Intrinsic, Linkage, MemoryEffects, Module, Op, Signature, Type, Value, Visibility,
 };
 use smallvec::SmallVec;
 
@@ -106,7 +106,11 @@ const ROUTINES: &[Routine] = {
 /// Declarations under the names of C (`expf`), CUDA (`__nv_expf`) and ROCm (`__ocml_exp_f32`) get
 /// bodies. `frem` and the intrinsics that no GPU has, such as `llvm.exp`, become calls.
 pub fn link(module: &mut Module) {
-    let mut library = Library { module, routines: Vec::new(), reduction_table: None };
+    let mut library = Library {
+        module,
+        routines: Vec::new(),
+        reduction_table: None,
+    };
     for func in library.module.functions().collect::<Vec<_>>() {
         if library.module.is_declaration(func) {
             library.define_if_known(func);
@@ -114,6 +118,11 @@ pub fn link(module: &mut Module) {
             library.replace_operations(func);
         }
     }
+}
+
+/// Whether [`link`] gives a body to a declaration of this name.
+pub fn defines(name: &str) -> bool {
+    parse_name(name).is_some()
 }
 
 /// The function and precision that a symbol's name stands for.
@@ -128,7 +137,14 @@ fn parse_name(name: &str) -> Option<(&'static Routine, Type)> {
     } else if let Some(rest) = name.strip_prefix("llvm.") {
         suffixed(rest, ".i64.f32", ".i64.f64")
     } else {
-        suffixed(["__nv_fast_", "__nv_"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name), "f", "")
+        suffixed(
+            ["__nv_fast_", "__nv_"]
+                .iter()
+                .find_map(|prefix| name.strip_prefix(prefix))
+                .unwrap_or(name),
+            "f",
+            "",
+        )
     }
 }
 
@@ -153,17 +169,25 @@ struct Library<'m> {
 
 impl Library<'_> {
     fn define_if_known(&mut self, func: Func) {
-        let Some((routine, ty)) = parse_name(self.module.symbol_name(func)) else { return };
+        let Some((routine, ty)) = parse_name(self.module.symbol_name(func)) else {
+            return;
+        };
         if *self.module.signature(func) == routine.1.signature(ty) {
             self.define(func, routine, ty);
         }
     }
 
     fn function(&mut self, routine: &'static Routine, ty: Type) -> Func {
-        if let Some(found) = self.routines.iter().find(|found| (found.0, found.1) == (routine.0, ty)) {
+        if let Some(found) = self
+            .routines
+            .iter()
+            .find(|found| (found.0, found.1) == (routine.0, ty))
+        {
             return found.2;
         }
-        let func = self.module.add_function("maths", self.module.function_type(routine.1.signature(ty)));
+        let func = self
+            .module
+            .add_function("maths", self.module.function_type(routine.1.signature(ty)));
         self.define(func, routine, ty);
         func
     }
@@ -179,7 +203,9 @@ impl Library<'_> {
         let result = match method {
             Method::Unary(compute) => compute(param(0)).value(),
             Method::Binary(compute) => compute(param(0), param(1)).value(),
-            Method::Periodic(compute) => compute(param(0), Term::new(&editor, table.expect("made above"))).value(),
+            Method::Periodic(compute) => {
+                compute(param(0), Term::new(&editor, table.expect("made above"))).value()
+            }
             Method::Native(intrinsic, _) => editor.borrow_mut().intrinsic(intrinsic, &params),
             Method::ToInteger(rounding) => param(0).apply(rounding, &[]).convert(Type::I64).value(),
             Method::Scale => editor.borrow_mut().intrinsic(Intrinsic::Ldexp, &params),
@@ -189,11 +215,15 @@ impl Library<'_> {
         // Under a name of C's, LLVM's tools would take the body for the library's own.
         module.rename(func, &format!("__ompir_{name}_f{}", module.size_of(ty) * 8));
         let flags = [AttributeFlag::NoUnwind, AttributeFlag::WillReturn].map(Attribute::from);
-        let attributes = flags.into_iter().chain([Attribute::Memory(MemoryEffects::empty())]);
-        let attributes = module.attribute_list(attributes.map(|attribute| (AttributePlace::Function, attribute)));
+        let attributes = flags
+            .into_iter()
+            .chain([Attribute::Memory(MemoryEffects::empty())]);
+        let attributes = module
+            .attribute_list(attributes.map(|attribute| (AttributePlace::Function, attribute)));
         let function = &mut module[func];
         (function.body, function.attributes) = (Some(body), attributes);
-        (function.symbol.linkage, function.symbol.visibility) = (Linkage::Internal, Visibility::Default);
+        (function.symbol.linkage, function.symbol.visibility) =
+            (Linkage::Internal, Visibility::Default);
         function.symbol.metadata = Default::default();
         self.routines.push((name, ty, func));
     }
@@ -201,14 +231,18 @@ impl Library<'_> {
     fn reduction_table(&mut self) -> Value {
         let module = &mut *self.module;
         *self.reduction_table.get_or_insert_with(|| {
-            let words = trigonometric::TWO_OVER_PI_BITS.map(|word| module.const_int(Type::I64, word.into()));
-            let table = module.add_constant_data("__ompir_two_over_pi", module.const_array(Type::I64, &words));
+            let words = trigonometric::TWO_OVER_PI_BITS
+                .map(|word| module.const_int(Type::I64, word.into()));
+            let table = module
+                .add_constant_data("__ompir_two_over_pi", module.const_array(Type::I64, &words));
             module.address_of(table).into()
         })
     }
 
     fn replace_operations(&mut self, func: Func) {
-        let Some(body) = &self.module[func].body else { return };
+        let Some(body) = &self.module[func].body else {
+            return;
+        };
         let needed = |inst| {
             let operation = match body.op(inst) {
                 Op::Intrinsic(intrinsic, _) => Operation::Intrinsic(intrinsic),
@@ -220,27 +254,45 @@ impl Library<'_> {
                 Type::F64 => Type::F64,
                 _ => return None,
             };
-            Some((inst, ROUTINES.iter().find(|routine| routine.2 == Some(operation))?, precision))
+            Some((
+                inst,
+                ROUTINES
+                    .iter()
+                    .find(|routine| routine.2 == Some(operation))?,
+                precision,
+            ))
         };
         for (inst, routine, precision) in body.all_insts().filter_map(needed).collect::<Vec<_>>() {
             let callee = self.function(routine, precision);
-            self.module.edit_body(func, |body, module| call_for_each_element(Editor::before(module, body, inst), inst, callee));
+            self.module.edit_body(func, |body, module| {
+                call_for_each_element(Editor::before(module, body, inst), inst, callee)
+            });
         }
     }
 }
 
 fn call_for_each_element(mut editor: Editor<'_>, inst: Inst, callee: Func) {
-    let (module, ty, operands) = (editor.module, editor.body.ty(inst), editor.body.operand_list(inst));
+    let (module, ty, operands) = (
+        editor.module,
+        editor.body.ty(inst),
+        editor.body.operand_list(inst),
+    );
     let call = |editor: &mut Editor<'_>, scalars: &[Value]| {
         let precision = module.signature(callee).result;
-        let arguments: SmallVec<[Value; 2]> = scalars.iter().map(|&scalar| editor.cast(CastOp::FpExt, scalar, precision)).collect();
+        let arguments: SmallVec<[Value; 2]> = scalars
+            .iter()
+            .map(|&scalar| editor.cast(CastOp::FpExt, scalar, precision))
+            .collect();
         let result = editor.call(callee, &arguments);
         editor.cast(CastOp::FpTrunc, result, module.scalar_type(ty))
     };
     let result = match module.as_vector(ty) {
         None => call(&mut editor, &operands),
         Some((_, len)) => (0..len).fold(editor.poison(ty), |vector, index| {
-            let scalars: SmallVec<[Value; 2]> = operands.iter().map(|&operand| editor.extract_element(operand, index)).collect();
+            let scalars: SmallVec<[Value; 2]> = operands
+                .iter()
+                .map(|&operand| editor.extract_element(operand, index))
+                .collect();
             let element = call(&mut editor, &scalars);
             editor.insert_element(vector, element, index)
         }),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ompir_ir::kernel::{CompiledKernel, KernelParam};
-use ompir_ir::{Arch, Error, Module};
+use ompir_ir::{Arch, Module};
 
 use super::{
     BlockAdvice, GridAdvice, Initial, Kernel, LaunchDescription, Mode, Param, ParamKind,
@@ -28,7 +28,7 @@ struct Needs {
 }
 
 impl RuntimeNeeds {
-    pub(crate) fn of(module: &Module) -> Result<Self, Error> {
+    pub(crate) fn of(module: &Module) -> Self {
         let kernels = module
             .bodies()
             .filter(|&(func, _)| module[func].is_kernel())
@@ -46,7 +46,29 @@ impl RuntimeNeeds {
                 };
                 (module.symbol_name(func).to_owned(), needs)
             });
-        Ok(Self(kernels.collect()))
+        let needs = Self(kernels.collect());
+        #[cfg(feature = "openmp")]
+        let needs = needs.with_openmp(module);
+        needs
+    }
+
+    #[cfg(feature = "openmp")]
+    fn with_openmp(mut self, module: &Module) -> Self {
+        use ompir_openmp::KernelMode;
+        for environment in ompir_openmp::kernel_environments(module) {
+            let Some(needs) = self.0.get_mut(module.symbol_name(environment.kernel)) else {
+                continue;
+            };
+            needs.mode = match environment.mode {
+                KernelMode::Spmd => Mode::Spmd,
+                KernelMode::Converted => Mode::GenericSpmd,
+                _ => Mode::Generic,
+            };
+            needs.max_threads = environment.max_threads;
+            needs.launch_environment = environment.launch_environment_param;
+            needs.reduction_bytes = environment.reduction_bytes;
+        }
+        self
     }
 }
 

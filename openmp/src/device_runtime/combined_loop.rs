@@ -10,14 +10,14 @@
 
 use hashbrown::HashMap;
 use ompir_ir::{
-    AddrSpace, Align, Block, Body, CastOp, Cfg, Dominators, Func, Inst, Linkage, Loops, Module, Op,
-    RuntimeCall, Type, Value,
+    Align, Block, Body, CastOp, Cfg, Dominators, Func, Inst, Loops, Module, Op, RuntimeCall, Type,
+    Value,
 };
 
 use super::context::Context;
-use super::kernel::{Kernel, Mode, sole_kernel_calling};
+use super::kernel::{Kernel, KernelMode, sole_kernel_calling};
 use super::region::{self, Parallel};
-use super::rewrite::{for_counter, remove, replace, replace_call};
+use super::rewrite::{add_shared_variable, for_counter, remove, replace, replace_call};
 use crate::call_graph::{CallGraph, Site, body_of};
 
 const STATIC_CHUNKED: u128 = 33;
@@ -34,14 +34,14 @@ pub(super) fn fuse(module: &mut Module, graph: &CallGraph, kernels: &[Kernel]) -
         .clone()
         .map(|calls| (calls[0].1.func, calls))
         .collect();
-    let modes: HashMap<Func, Mode> = kernels
+    let modes: HashMap<Func, KernelMode> = kernels
         .iter()
         .map(|kernel| (kernel.func, kernel.mode))
         .collect();
     let mut unpackers = Vec::new();
     for calls in by_function {
         let kernel = sole_kernel_calling(module, graph, calls[0].1.func);
-        if kernel.is_none_or(|kernel| modes.get(&kernel) != Some(&Mode::Spmd)) {
+        if kernel.is_none_or(|kernel| modes.get(&kernel) != Some(&KernelMode::Spmd)) {
             continue;
         }
         let Some(site) = only(calls, region::is_parallel) else {
@@ -141,12 +141,8 @@ pub(crate) fn move_to_shared_memory(module: &mut Module, site: Site, size: u64) 
         .users(site.inst)
         .filter(|&user| module.runtime_callee(body, user) == Some(RuntimeCall::FreeShared))
         .collect();
-    let ty = module.array_type(Type::I8, size);
-    let global = module.add_global(&name, ty);
-    module[global].initializer = Some(module.const_undef(ty));
-    let symbol = &mut module[global].symbol;
-    (symbol.linkage, symbol.space, symbol.align) =
-        (Linkage::Internal, AddrSpace::SHARED, Align::new(16));
+    let global = add_shared_variable(module, &name, module.array_type(Type::I8, size));
+    module[global].symbol.align = Align::new(16);
     frees
         .into_iter()
         .for_each(|inst| remove(module, Site { inst, ..site }));

@@ -1,6 +1,6 @@
 //! Where a thread stands. `library/context.ll` reads the same bits.
 
-use super::kernel::Mode;
+use super::kernel::KernelMode;
 
 /// The kind of kernel, the depth of parallel regions, and the kind of the outermost one's team.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -24,11 +24,11 @@ impl Context {
     pub(super) const WORKER: Self = Self(Self::LEVEL | Self::GENERIC | Self::PART_OF_BLOCK);
 
     /// The body of a kernel, outside any parallel region.
-    pub(super) fn sequential(mode: Mode) -> Self {
+    pub(super) fn sequential(mode: KernelMode) -> Self {
         Self(match mode {
-            Mode::Generic => Self::GENERIC,
-            Mode::Spmd => 0,
-            Mode::Converted => Self::CONVERTED,
+            KernelMode::Generic => Self::GENERIC,
+            KernelMode::Spmd => 0,
+            KernelMode::Converted => Self::CONVERTED,
         })
     }
 

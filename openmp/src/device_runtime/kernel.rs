@@ -6,7 +6,8 @@ use crate::call_graph::{CallGraph, Site};
 
 /// Which threads run a kernel's sequential code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Mode {
+#[non_exhaustive]
+pub enum KernelMode {
     /// One, while the others wait for its parallel regions.
     Generic = 1,
     /// All, each on its own copies.
@@ -20,6 +21,84 @@ pub(crate) enum Mode {
 enum Field {
     UsesGenericStateMachine = 0,
     Mode = 2,
+    MaxThreads = 4,
+    MinTeams = 5,
+    MaxTeams = 6,
+    ReductionSize = 7,
+    ReductionLength = 8,
+}
+
+/// What an OpenMP kernel's environment tells whoever launches it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct KernelEnvironment {
+    /// The kernel.
+    pub kernel: Func,
+    /// How it runs.
+    pub mode: KernelMode,
+    /// The most threads that a block may have.
+    pub max_threads: Option<u32>,
+    /// The parameter that takes the launch environment.
+    pub launch_environment_param: Option<usize>,
+    /// The size of the buffer for reductions across teams; 0 if it has none.
+    pub reduction_bytes: u64,
+}
+
+/// The environments of the module's kernels, found by name as libomptarget finds them. Ask before
+/// the device runtime is linked.
+pub fn kernel_environments(module: &Module) -> Vec<KernelEnvironment> {
+    let read = |(kernel, body): (Func, &ompir_ir::Body)| {
+        let environment = module.find_global(&format!(
+            "{}_kernel_environment",
+            module.symbol_name(kernel)
+        ))?;
+        let field = |field| positive_field(module, environment, field);
+        // Arguments of version 2 have no launch environment, and then nothing is passed on as one.
+        let is_init = |&inst: &ompir_ir::Inst| {
+            module.runtime_callee(body, inst) == Some(RuntimeCall::TargetInit)
+        };
+        let passes_none = body.all_insts().find(is_init).is_some_and(|init| {
+            body.call_arguments(init)
+                .get(1)
+                .is_none_or(|launch| launch.as_const().is_some())
+        });
+        let takes_pointer = module
+            .signature(kernel)
+            .params
+            .first()
+            .is_some_and(|param| param.is_ptr());
+        Some(KernelEnvironment {
+            kernel,
+            mode: mode(module, environment)?,
+            max_threads: field(Field::MaxThreads),
+            launch_environment_param: (takes_pointer && !passes_none).then_some(0),
+            reduction_bytes: field(Field::ReductionSize)
+                .zip(field(Field::ReductionLength))
+                .map_or(0, |(size, length)| u64::from(size) * u64::from(length)),
+        })
+    };
+    module
+        .bodies()
+        .filter(|&(func, _)| module[func].is_kernel())
+        .filter_map(read)
+        .collect()
+}
+
+fn positive_field(module: &Module, environment: Global, field: Field) -> Option<u32> {
+    let configuration = module.const_member(module[environment].initializer?, 0)?;
+    u32::try_from(module.as_signed(module.const_member(configuration, field as u64)?)?)
+        .ok()
+        .filter(|&value| value > 0)
+}
+
+fn mode(module: &Module, environment: Global) -> Option<KernelMode> {
+    match positive_field(module, environment, Field::Mode)? {
+        1 => Some(KernelMode::Generic),
+        // 6 adds the promise that the grid covers the loop.
+        2 | 6 => Some(KernelMode::Spmd),
+        3 => Some(KernelMode::Converted),
+        _ => None,
+    }
 }
 
 /// A kernel that starts the runtime.
@@ -28,9 +107,12 @@ pub(crate) struct Kernel {
     pub(crate) func: Func,
     /// Its call of `__kmpc_target_init`. With debug information that is in a function of its own.
     pub(crate) init: Site,
-    pub(crate) mode: Mode,
+    pub(crate) mode: KernelMode,
     /// Whether its workers need the runtime's state machine.
     pub(crate) uses_generic_state_machine: bool,
+    pub(crate) max_threads: Option<u32>,
+    /// The number of teams, if every launch has the same.
+    pub(crate) exact_teams: Option<u32>,
     environment: Global,
 }
 
@@ -70,27 +152,21 @@ impl Kernel {
         let environment = module
             .as_symbol(without_cast(module, address))?
             .as_global()?;
-        let configuration = module.const_member(module[environment].initializer?, 0)?;
-        let field =
-            |field: Field| module.as_unsigned(module.const_member(configuration, field as u64)?);
-        let mode = match field(Field::Mode)? {
-            1 => Mode::Generic,
-            // 6 adds the promise that the grid covers the loop.
-            2 | 6 => Mode::Spmd,
-            3 => Mode::Converted,
-            _ => return None,
-        };
+        let field = |field| positive_field(module, environment, field);
         Some(Self {
             func,
             init,
-            mode,
-            uses_generic_state_machine: field(Field::UsesGenericStateMachine)? != 0,
+            mode: mode(module, environment)?,
+            uses_generic_state_machine: field(Field::UsesGenericStateMachine).is_some(),
+            max_threads: field(Field::MaxThreads),
+            exact_teams: field(Field::MaxTeams)
+                .filter(|&teams| field(Field::MinTeams) == Some(teams)),
             environment,
         })
     }
 
     /// Records that the kernel runs in `mode`, and without the runtime's state machine.
-    pub(crate) fn take_over(&mut self, module: &mut Module, mode: Mode) {
+    pub(crate) fn take_over(&mut self, module: &mut Module, mode: KernelMode) {
         (self.mode, self.uses_generic_state_machine) = (mode, false);
         self.set(module, Field::Mode, mode as i128);
         self.set(module, Field::UsesGenericStateMachine, 0);

@@ -2,13 +2,13 @@
 
 use hashbrown::HashMap;
 use ompir_ir::{
-    Builder, Editor, Error, ErrorKind, Func, Intrinsic, Module, Op, RuntimeCall, Signature, Target,
-    Type, Value,
+    AddrSpace, Builder, Editor, Error, ErrorKind, Func, Global, Intrinsic, Linkage, Module, Op,
+    RuntimeCall, Signature, Target, Type, Value,
 };
 use smallvec::SmallVec;
 
 use super::context::Context;
-use super::kernel::{Kernel, Mode};
+use super::kernel::{Kernel, KernelMode};
 use super::{critical, region, tasks};
 use crate::call_graph::{CallGraph, Site};
 
@@ -147,8 +147,11 @@ pub(super) fn kernels(
                 context
             },
         );
-        dismisses_workers.insert(kernel.init.func, kernel.mode == Mode::Generic && forks);
-        if kernel.mode == Mode::Generic || adjusts || reduces || allocates {
+        dismisses_workers.insert(
+            kernel.init.func,
+            kernel.mode == KernelMode::Generic && forks,
+        );
+        if kernel.mode == KernelMode::Generic || adjusts || reduces || allocates {
             let launch = kernel
                 .init
                 .arguments(module)
@@ -298,4 +301,12 @@ fn pack_printf(module: &mut Module, site: Site) {
         packed
     });
     replace_call(module, site, "vprintf", &[arguments[0], packed]);
+}
+
+pub(crate) fn add_shared_variable(module: &mut Module, name: &str, ty: Type) -> Global {
+    let global = module.add_global(name, ty);
+    module[global].initializer = Some(module.const_undef(ty));
+    (module[global].symbol.linkage, module[global].symbol.space) =
+        (Linkage::Internal, AddrSpace::SHARED);
+    global
 }

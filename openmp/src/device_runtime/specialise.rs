@@ -9,12 +9,13 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::{
-    AddrSpace, Attachments, Block, Body, Builder, CastOp, Const, Editor, Error, Func, Global, Inst,
-    Intrinsic, Linkage, Module, Op, RuntimeCall, Signedness, Symbol, Type, Value,
+    Block, Body, Builder, CastOp, Const, Editor, Error, Func, Global, Inst, Intrinsic, Linkage,
+    Module, RuntimeCall, Signedness, Symbol, Type, Value,
 };
 
 use super::context::Context;
 use super::expand::{Expander, Roles};
+use super::rewrite::add_shared_variable;
 use crate::call_graph::{CallGraph, as_function, body_of};
 
 /// The most threads that a block can have on any GPU.
@@ -44,7 +45,7 @@ pub(super) fn run(
         asking,
         kernels,
         versions: HashMap::new(),
-        copies: SecondaryMap::new(),
+        first_versions: SecondaryMap::new(),
         met: HashSet::new(),
         met_constants: HashSet::new(),
         pending: Vec::new(),
@@ -94,8 +95,7 @@ struct Walk<'a> {
     asking: EntitySet<Func>,
     kernels: &'a HashMap<Func, Context>,
     versions: HashMap<(Func, Context), Func>,
-    /// The versions of each function, in the order they were made.
-    copies: SecondaryMap<Func, Vec<Func>>,
+    first_versions: SecondaryMap<Func, Option<Func>>,
     met: HashSet<Symbol>,
     met_constants: HashSet<Const>,
     pending: Vec<Job>,
@@ -210,28 +210,9 @@ impl Walk<'_> {
     fn version(&mut self, module: &mut Module, source: Func, context: Context) -> Func {
         *self.versions.entry((source, context)).or_insert_with(|| {
             let name = format!("{}.in.{}", module.symbol_name(source), context.bits());
-            let target = module.add_function(&name, module[source].ty);
-            let original = &module[source];
-            let copied = (
-                original.conv,
-                original.attributes,
-                original.personality,
-                original.loc,
-                original.symbol.metadata,
-                original.symbol.origin,
-            );
-            let copy = &mut module[target];
-            (
-                copy.conv,
-                copy.attributes,
-                copy.personality,
-                copy.loc,
-                copy.symbol.metadata,
-                copy.symbol.origin,
-            ) = copied;
-            copy.symbol.linkage = Linkage::Internal;
+            let target = copy_function(module, source, &name);
             self.met.insert(target.into());
-            self.copies[source].push(target);
+            self.first_versions[source].get_or_insert(target);
             self.pending.push(Job {
                 source,
                 target,
@@ -244,12 +225,11 @@ impl Walk<'_> {
     /// Reads the context at the start of `body`. Gives the instructions, last first.
     fn look_up_context(&mut self, module: &mut Module, body: &mut Body) -> Vec<Inst> {
         let table = *self.table.get_or_insert_with(|| {
-            let ty = module.array_type(Type::I16, LARGEST_BLOCK);
-            let table = module.add_global("omp.contexts", ty);
-            module[table].initializer = Some(module.const_undef(ty));
-            (module[table].symbol.linkage, module[table].symbol.space) =
-                (Linkage::Internal, AddrSpace::SHARED);
-            table
+            add_shared_variable(
+                module,
+                "omp.contexts",
+                module.array_type(Type::I16, LARGEST_BLOCK),
+            )
         });
         let first = body
             .first_inst(body.entry())
@@ -287,17 +267,14 @@ impl Walk<'_> {
         {
             module.remove_symbol(symbol);
         }
-        for (source, copies) in self.copies.iter() {
-            let mut copies = copies.iter().copied();
-            // The first version takes the place of an original that nothing needs.
-            if let Some(heir) = (!self.met.contains(&Symbol::Func(source)))
-                .then(|| copies.next())
-                .flatten()
-            {
+        for (&(source, _), &version) in &self.versions {
+            // The first version takes the place of an original that nothing needs, and with it the
+            // debug information, which only one function may have.
+            if self.first_versions[source] == Some(version) && !module.contains(source) {
                 let name = module.symbol_name(source).to_owned();
-                module.rename(heir, &name);
+                module.rename(version, &name);
+                module[version].symbol.metadata = module[source].symbol.metadata;
             }
-            copies.for_each(|copy| drop_debug_information(module, copy));
         }
     }
 }
@@ -330,21 +307,25 @@ fn worker_blocks(module: &Module, body: &Body) -> Option<EntitySet<Block>> {
     Some(blocks)
 }
 
-/// LLVM lets only one function have a given subprogram.
-fn drop_debug_information(module: &mut Module, func: Func) {
-    if module
-        .attachment(module[func].symbol.metadata, "dbg")
-        .is_none()
-    {
-        return;
-    }
-    module[func].symbol.metadata = Attachments::EMPTY;
-    module.edit_body(func, |body, _| {
-        for inst in body.all_insts().collect::<Vec<_>>() {
-            match body.op(inst) {
-                Op::DebugRecord(..) => body.remove_inst(inst),
-                _ => body.details_mut(inst).metadata = Attachments::EMPTY,
-            }
-        }
-    });
+/// Adds an internal function that is like `source`, and has no body yet.
+pub(crate) fn copy_function(module: &mut Module, source: Func, name: &str) -> Func {
+    let target = module.add_function(name, module[source].ty);
+    let original = &module[source];
+    let copied = (
+        original.conv,
+        original.attributes,
+        original.personality,
+        original.loc,
+        original.symbol.origin,
+    );
+    let copy = &mut module[target];
+    (
+        copy.conv,
+        copy.attributes,
+        copy.personality,
+        copy.loc,
+        copy.symbol.origin,
+    ) = copied;
+    copy.symbol.linkage = Linkage::Internal;
+    target
 }

@@ -1,0 +1,266 @@
+//! What a call may do, and what each function does outside its parallel regions.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use ompir_ir::{
+    AttributeFlag, Body, Effects, Func, Inst, Intrinsic, Module, Op, RuntimeCall, RuntimeEffect,
+};
+
+use super::Optimiser;
+use super::provenance::{is_own_slot, written_address};
+use crate::call_graph::{Site, as_function, is_call};
+use crate::device_runtime::region;
+
+/// What a call goes to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Callee {
+    Defined(Func),
+    Runtime(RuntimeCall),
+    /// Code that we do not have, but that writes no memory.
+    Reader,
+    /// A function of the C library that has side effects and no parallel region.
+    Serial,
+    /// Code that the user has declared fit to run on all threads at once.
+    Amenable,
+    /// Anything else, which the user has declared free of parallel regions.
+    UnknownSerial,
+    Unknown,
+}
+
+impl Callee {
+    pub(super) fn of(module: &Module, body: &Body, call: Inst) -> Self {
+        let callee = as_function(module, body.operand(call, 0));
+        let lists = [
+            body.op(call).call_site().map(|site| site.attributes),
+            callee.map(|callee| module[callee].attributes),
+        ];
+        let assumptions = || {
+            lists
+                .into_iter()
+                .flatten()
+                .filter_map(|list| module.string_attribute(list, "llvm.assume"))
+                .flat_map(|list| list.split(','))
+        };
+        let is_serial = |callee| {
+            matches!(
+                module.symbol_name(callee),
+                "printf"
+                    | "vprintf"
+                    | "__llvm_omp_vprintf"
+                    | "malloc"
+                    | "free"
+                    | "abort"
+                    | "__assert_fail"
+                    | "__assertfail"
+            )
+        };
+        match callee.filter(|_| {
+            module.direct_callee(body, call).is_some()
+                || callee.is_some_and(|callee| module.is_declaration(callee))
+        }) {
+            Some(callee) if module[callee].runtime_call().is_some() => module[callee]
+                .runtime_call()
+                .map_or(Self::Unknown, Self::Runtime),
+            _ if assumptions().any(|assumption| assumption == "ompx_spmd_amenable") => {
+                Self::Amenable
+            }
+            Some(callee)
+                if !module.is_declaration(callee)
+                    && !module[callee].symbol.linkage.is_interposable() =>
+            {
+                Self::Defined(callee)
+            }
+            Some(callee) if is_serial(callee) => Self::Serial,
+            Some(callee) if is_scalar_maths(module, callee) => Self::Reader,
+            _ if !body.effects(module, call).contains(Effects::WRITES) => Self::Reader,
+            _ if assumptions().any(|assumption| {
+                matches!(
+                    assumption,
+                    "omp_no_openmp" | "omp_no_parallelism" | "omp_no_openmp_constructs"
+                )
+            }) =>
+            {
+                Self::UnknownSerial
+            }
+            _ => Self::Unknown,
+        }
+    }
+
+    pub(super) fn may_hide_regions(self) -> bool {
+        matches!(self, Self::Unknown | Self::Amenable)
+    }
+}
+
+/// Front ends declare these as if they set `errno`, which a GPU has none of.
+fn is_scalar_maths(module: &Module, func: Func) -> bool {
+    ompir_opt::maths::defines(module.symbol_name(func))
+        && !module
+            .signature(func)
+            .params
+            .iter()
+            .any(|param| param.is_ptr())
+}
+
+/// The functions that a runtime call other than a parallel region may run on the calling thread.
+pub(super) fn callbacks<'a>(
+    module: &'a Module,
+    body: &'a Body,
+    call: Inst,
+) -> impl Iterator<Item = Func> + 'a {
+    body.call_arguments(call)
+        .iter()
+        .filter_map(|&argument| as_function(module, argument))
+        .filter(|&func| !module.is_declaration(func))
+}
+
+/// What one function does itself.
+#[derive(Clone, Default)]
+pub(super) struct Summary {
+    /// The functions that it runs on the same thread, but for the helpers of a reduction.
+    callees: Vec<Func>,
+    pub(super) regions: Vec<Inst>,
+    /// The calls of code that we cannot see.
+    pub(super) opaque_calls: Vec<(Inst, Callee)>,
+    /// What depends on which thread runs it, or on how many do.
+    pub(super) thread_bound: Vec<Inst>,
+}
+
+pub(super) struct Summaries {
+    own: SecondaryMap<Func, Summary>,
+    /// The functions that lead to something that the whole team must meet.
+    pub(super) need_team: EntitySet<Func>,
+    /// The functions that may change anything outside their own frame.
+    pub(super) have_effects: EntitySet<Func>,
+}
+
+impl Summaries {
+    pub(super) fn new(optimiser: &Optimiser<'_>) -> Self {
+        let module = &*optimiser.module;
+        let mut own: SecondaryMap<Func, Summary> = SecondaryMap::new();
+        let mut callers: SecondaryMap<Func, Vec<Func>> = SecondaryMap::new();
+        let (mut need_team, mut have_effects) = (Vec::new(), Vec::new());
+        for (func, body) in module.bodies() {
+            let summary = &mut own[func];
+            let (mut needs_team, mut has_effects) = (false, false);
+            for inst in body.all_insts() {
+                if !is_call(body, inst) {
+                    has_effects |= has_effect(module, body, inst);
+                    summary.thread_bound.extend(matches!(body.op(inst), Op::Intrinsic(intrinsic, _) if is_thread_bound(intrinsic)).then_some(inst));
+                    continue;
+                }
+                let callee = Callee::of(module, body, inst);
+                summary.add_call(module, body, inst, callee);
+                needs_team |= callee == Callee::Amenable
+                    || matches!(callee, Callee::Runtime(call) if is_for_team(call));
+                has_effects |= match callee {
+                    Callee::Defined(_) | Callee::Reader => false,
+                    Callee::Runtime(call) => call.effect() > RuntimeEffect::Query,
+                    _ => true,
+                };
+            }
+            summary
+                .callees
+                .iter()
+                .for_each(|&callee| callers[callee].push(func));
+            need_team.extend(needs_team.then_some(func));
+            have_effects.extend(has_effects.then_some(func));
+        }
+        let close = |start| {
+            let mut set = EntitySet::new();
+            set.extend(closure(start, |func| &callers[func]));
+            set
+        };
+        Self {
+            need_team: close(need_team),
+            have_effects: close(have_effects),
+            own,
+        }
+    }
+
+    /// Everything in the code that a kernel's main thread runs which `pick` selects from a summary.
+    pub(super) fn in_sequential_code<T, I: Iterator<Item = (Inst, T)>>(
+        &self,
+        kernel: Func,
+        pick: impl Fn(&Summary) -> I,
+    ) -> Vec<(Site, T)> {
+        let functions = closure(vec![kernel], |func| &self.own[func].callees);
+        functions
+            .into_iter()
+            .flat_map(|func| {
+                pick(&self.own[func]).map(move |(inst, item)| (Site { func, inst }, item))
+            })
+            .collect()
+    }
+}
+
+impl Summary {
+    fn add_call(&mut self, module: &Module, body: &Body, inst: Inst, callee: Callee) {
+        use RuntimeCall::*;
+        match callee {
+            Callee::Defined(callee) => self.callees.push(callee),
+            Callee::Runtime(call) if region::is_parallel(call) => self.regions.push(inst),
+            Callee::Runtime(TeamsReduceList | ParallelReduceList) => {}
+            Callee::Runtime(
+                GetHardwareThreadIdInBlock
+                | WarpActiveThreadMask
+                | Syncwarp
+                | ShuffleInt32
+                | ShuffleInt64
+                | BarrierSimpleSpmd
+                | BarrierSimpleGeneric,
+            ) => self.thread_bound.push(inst),
+            Callee::Runtime(_) => self.callees.extend(callbacks(module, body, inst)),
+            Callee::Amenable | Callee::Unknown | Callee::UnknownSerial => {
+                self.opaque_calls.push((inst, callee))
+            }
+            Callee::Reader | Callee::Serial => {}
+        }
+    }
+}
+
+fn is_for_team(call: RuntimeCall) -> bool {
+    region::is_parallel(call)
+        || matches!(
+            call,
+            RuntimeCall::TargetInit | RuntimeCall::OmpSetNumThreads
+        )
+}
+
+fn is_thread_bound(intrinsic: Intrinsic) -> bool {
+    matches!(intrinsic, Intrinsic::ThreadIdX | Intrinsic::LaneId)
+        || intrinsic.effects().contains(Effects::CONVERGENT)
+}
+
+/// Whether `inst`, which is no call, changes anything outside its function's frame.
+pub(super) fn has_effect(module: &Module, body: &Body, inst: Inst) -> bool {
+    match body.op(inst) {
+        Op::Intrinsic(
+            Intrinsic::LifetimeStart
+            | Intrinsic::LifetimeEnd
+            | Intrinsic::StackSave
+            | Intrinsic::StackRestore,
+            _,
+        ) => false,
+        _ => {
+            body.effects(module, inst).contains(Effects::WRITES)
+                && !written_address(body, inst)
+                    .is_some_and(|address| is_own_slot(module, body, address))
+        }
+    }
+}
+
+/// `start` and all that `next` leads to from there, in the order they are found.
+fn closure<'a>(mut found: Vec<Func>, next: impl Fn(Func) -> &'a [Func]) -> Vec<Func> {
+    let mut seen: hashbrown::HashSet<Func> = found.iter().copied().collect();
+    let mut index = 0;
+    while let Some(&func) = found.get(index) {
+        found.extend(next(func).iter().filter(|&&func| seen.insert(func)));
+        index += 1;
+    }
+    found
+}
+
+/// Whether `func` promises that each of its loops ends.
+pub(super) fn promises_progress(module: &Module, func: Func) -> bool {
+    module.function_has(func, AttributeFlag::MustProgress)
+        || module.function_has(func, AttributeFlag::WillReturn)
+}

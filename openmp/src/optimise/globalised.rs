@@ -1,0 +1,287 @@
+//! Cheaper places for the locals that a front end took from `__kmpc_alloc_shared`.
+
+use hashbrown::{HashMap, HashSet};
+use ompir_ir::{
+    Align, AttributeFlag, AttributePlace, Builder, CastOp, Func, Inst, Intrinsic, Module, Op,
+    RuntimeCall, RuntimeEffect, Type, Value,
+};
+use ompir_opt::RemarkKind;
+
+use super::Optimiser;
+use super::callees::Callee;
+use super::placement::{Company, Placements};
+use super::provenance::base_of;
+use crate::call_graph::{Site, as_function, body_of};
+use crate::device_runtime::region::{self, Parallel};
+use crate::device_runtime::{self, edit_at};
+
+/// A stack is set aside for every thread, whether it runs the code or not.
+const LARGEST_ON_STACK: u64 = 4096;
+/// Leaves room for the program's own variables, and for several blocks on one multiprocessor.
+const SHARED_BYTES_PER_KERNEL: u64 = 16384;
+/// Keeps the search for each variable short.
+const MOST_STEPS: usize = 4096;
+
+fn allocations(optimiser: &Optimiser<'_>) -> Vec<(Site, Option<u64>)> {
+    let size = |site: Site| {
+        optimiser
+            .module
+            .as_unsigned(site.arguments(optimiser.module)[0])
+            .map(|size| size as u64)
+    };
+    optimiser
+        .sites(|call| call == RuntimeCall::AllocShared)
+        .map(|(_, site)| (site, size(site)))
+        .collect()
+}
+
+/// The calls that free the allocation at `site`, if they are all in sight.
+fn frees(module: &Module, site: Site) -> Option<Vec<Inst>> {
+    let body = site.body(module);
+    let frees: Vec<Inst> = body
+        .users(site.inst)
+        .filter(|&user| module.runtime_callee(body, user) == Some(RuntimeCall::FreeShared))
+        .collect();
+    (!frees.is_empty()).then_some(frees)
+}
+
+/// Moves those that no other thread can reach.
+pub(super) fn move_to_stack(optimiser: &mut Optimiser<'_>, placements: &Placements) {
+    for (site, size) in allocations(optimiser) {
+        let Some((size, frees)) = size
+            .filter(|&size| size <= LARGEST_ON_STACK)
+            .zip(frees(optimiser.module, site))
+        else {
+            continue;
+        };
+        let company = placements.of(site.func).company.get();
+        if company != Some(Company::Alone)
+            && capture(optimiser.module, site, company == Some(Company::Region)).is_some()
+        {
+            continue;
+        }
+        optimiser.remark(
+            RemarkKind::Applied,
+            "OMP110",
+            site,
+            "moved a globalized variable to the stack",
+        );
+        edit_at(optimiser.module, site, |b| {
+            let space = b
+                .module
+                .target()
+                .map(|target| target.stack_space())
+                .unwrap_or_default();
+            let slot = b.body.create_inst(
+                Op::Alloca(b.module.array_type(Type::I8, size), Align::covering(16)),
+                Type::ptr(space),
+                &[],
+                &[],
+            );
+            b.body.prepend_inst(slot, b.body.entry());
+            b.body.details_mut(slot).name = b.body.details(site.inst).name;
+            let address = if Type::ptr(space) == Type::PTR {
+                slot.into()
+            } else {
+                b.cast(CastOp::AddrSpaceCast, slot.into(), Type::PTR)
+            };
+            frees.into_iter().for_each(|free| b.body.remove_inst(free));
+            b.replace(site.inst, address);
+        });
+    }
+}
+
+/// Moves those of which a team has one at a time, and reports the rest.
+pub(super) fn move_to_shared_memory(optimiser: &mut Optimiser<'_>, placements: &Placements) {
+    let mut spent: HashMap<Option<Func>, u64> = HashMap::new();
+    let mut recursive: HashMap<Func, bool> = HashMap::new();
+    for (site, size) in allocations(optimiser) {
+        let placement = placements.of(site.func);
+        let spent = spent.entry(placement.kernel.get()).or_default();
+        let obstacle = match (placement.company.get(), size) {
+            // The device runtime gives these one place for the team.
+            (Some(Company::Spmd), _) => continue,
+            (_, None) => "its size is not a constant",
+            (Some(Company::Region) | None, _) => "several threads may run this code",
+            _ if frees(optimiser.module, site).is_none() => "it is not freed here",
+            _ if *recursive
+                .entry(site.func)
+                .or_insert_with(|| may_recurse(optimiser, site.func)) =>
+            {
+                "its function may call itself"
+            }
+            (_, Some(size)) if size > SHARED_BYTES_PER_KERNEL - *spent => {
+                "it does not fit in shared memory"
+            }
+            (_, Some(size)) => {
+                *spent += size;
+                optimiser.remark(
+                    RemarkKind::Applied,
+                    "OMP111",
+                    site,
+                    format!("replaced a globalized variable with {size} bytes of shared memory"),
+                );
+                device_runtime::move_to_shared_memory(optimiser.module, site, size);
+                continue;
+            }
+        };
+        optimiser.remark(
+            RemarkKind::Missed,
+            "OMP112",
+            site,
+            format!(
+                "a variable that threads may share is allocated at run time, because {obstacle}"
+            ),
+        );
+        if let Some(capture) = capture(
+            optimiser.module,
+            site,
+            placement.company.get() == Some(Company::Region),
+        ) {
+            optimiser.remark(RemarkKind::Missed, "OMP113", capture, "this keeps a globalized variable off the stack; if it is a call that does not keep the address, mark the parameter `nocapture`");
+        }
+    }
+}
+
+fn may_recurse(optimiser: &Optimiser<'_>, func: Func) -> bool {
+    let (mut pending, mut seen) = (vec![func], HashSet::new());
+    while let Some(callee) = pending.pop() {
+        for site in optimiser
+            .graph
+            .calls(callee)
+            .iter()
+            .chain(optimiser.graph.mentions(callee))
+        {
+            if site.func == func {
+                return true;
+            }
+            pending.extend(seen.insert(site.func).then_some(site.func));
+        }
+    }
+    false
+}
+
+/// An instruction through which another thread may come by the address that `allocation` gives.
+/// With `regions_are_serial`, the regions that it is shared with run on the same thread.
+fn capture(module: &Module, allocation: Site, regions_are_serial: bool) -> Option<Site> {
+    let (mut pending, mut seen) = (vec![allocation], HashSet::new());
+    while let Some(pointer) = pending.pop() {
+        if !seen.insert(pointer) {
+            continue;
+        } else if seen.len() > MOST_STEPS {
+            return Some(allocation);
+        }
+        let body = pointer.body(module);
+        for found in body.uses(pointer.inst) {
+            let user = Site {
+                inst: found.user,
+                ..pointer
+            };
+            let param_of = |func: Func, index: usize| {
+                Some(Site {
+                    func,
+                    inst: module[func].body.as_ref()?.param(index)?,
+                })
+            };
+            match body.op(user.inst) {
+                Op::Gep(_)
+                | Op::Cast(CastOp::AddrSpaceCast | CastOp::Bitcast)
+                | Op::Select
+                | Op::Phi
+                | Op::Freeze => pending.push(user),
+                Op::Load(_) | Op::ICmp(_) | Op::DebugRecord(..) => {}
+                Op::Intrinsic(
+                    Intrinsic::MemCpy
+                    | Intrinsic::MemMove
+                    | Intrinsic::MemSet
+                    | Intrinsic::LifetimeStart
+                    | Intrinsic::LifetimeEnd,
+                    _,
+                ) => {}
+                // GPUs have no atomic operations on the stack, but the back ends make plain ones of them.
+                op if op.address_operand() == Some(found.index) => {}
+                Op::Store(_) => match lent_to(module, user, regions_are_serial) {
+                    Some(borrowers) => pending.extend(borrowers),
+                    None => return Some(user),
+                },
+                Op::Call(_, call) if found.index > 0 => {
+                    let place = AttributePlace::Param(found.index as u32 - 1);
+                    let callee = as_function(module, body.operand(user.inst, 0));
+                    let mut lists = callee
+                        .map(|callee| module[callee].attributes)
+                        .into_iter()
+                        .chain([call.attributes]);
+                    match Callee::of(module, body, user.inst) {
+                        Callee::Runtime(RuntimeCall::FreeShared) if pointer == allocation => {}
+                        Callee::Runtime(call) if call.effect() <= RuntimeEffect::Local => {}
+                        Callee::Runtime(_) => return Some(user),
+                        Callee::Defined(callee) => {
+                            pending.push(match param_of(callee, found.index - 1) {
+                                Some(param) => param,
+                                None => return Some(user),
+                            })
+                        }
+                        Callee::Reader if !body.ty(user.inst).is_ptr() => {}
+                        _ if lists.any(|list| {
+                            module.has_attribute(list, place, AttributeFlag::NoCapture)
+                        }) => {}
+                        _ => return Some(user),
+                    }
+                }
+                _ => return Some(user),
+            }
+        }
+    }
+    None
+}
+
+/// If `store` puts an address in a list that only the runtime is given, and it stays on this thread,
+/// the parameters that then receive it.
+fn lent_to(module: &Module, store: Site, regions_are_serial: bool) -> Option<Vec<Site>> {
+    let body = store.body(module);
+    let (list, Op::Alloca(..)) =
+        body.definition(base_of(module, body, body.operand(store.inst, 1)))?
+    else {
+        return None;
+    };
+    let (mut pending, mut borrowers) = (vec![list], Vec::new());
+    while let Some(address) = pending.pop() {
+        for found in body.uses(address) {
+            match (body.op(found.user), module.runtime_callee(body, found.user)) {
+                (Op::Gep(_) | Op::Cast(CastOp::AddrSpaceCast), _) => pending.push(found.user),
+                (Op::Store(_), _) if found.index == 1 => {}
+                (Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _), _) => {}
+                (_, Some(RuntimeCall::ParallelReduceList)) if regions_are_serial => {}
+                (_, Some(call))
+                    if regions_are_serial
+                        && region::is_parallel(call)
+                        && found.index == 1 + Parallel::ARRAY_ARGUMENT =>
+                {
+                    let outlined = as_function(
+                        module,
+                        Parallel::at(
+                            module,
+                            Site {
+                                inst: found.user,
+                                ..store
+                            },
+                        )
+                        .outlined,
+                    )
+                    .filter(|&func| !module.is_declaration(func))?;
+                    let region = body_of(module, outlined);
+                    let pointers = region
+                        .params()
+                        .skip(region::THREAD_PARAMS)
+                        .filter(|&param| region.value_type(module, Value::from(param)).is_ptr());
+                    borrowers.extend(pointers.map(|inst| Site {
+                        func: outlined,
+                        inst,
+                    }));
+                }
+                _ => return None,
+            }
+        }
+    }
+    Some(borrowers)
+}

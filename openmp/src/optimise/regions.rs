@@ -1,0 +1,340 @@
+//! Fewer parallel regions and barriers.
+
+use hashbrown::{HashMap, HashSet};
+use ompir_ir::{
+    Body, Builder, Cfg, Effects, Func, Inst, Intrinsic, Linkage, Module, Op, RuntimeCall,
+    RuntimeEffect, Signature, Type, Value,
+};
+use ompir_opt::RemarkKind;
+
+use super::Optimiser;
+use super::callees::{Callee, has_effect, promises_progress};
+use super::provenance::is_own_slot;
+use crate::call_graph::{Site, as_function, body_of, is_call};
+use crate::device_runtime::edit_at;
+use crate::device_runtime::region::{self, Parallel, THREAD_PARAMS};
+
+/// Where the arguments of a host region start, in `__kmpc_fork_call(location, count, function, ...)`.
+const FORK_ARGUMENTS: usize = 3;
+
+fn is_fork(call: RuntimeCall) -> bool {
+    call == RuntimeCall::ForkCall || region::is_parallel(call)
+}
+
+/// The function of the region that `site` starts, if this module has it for certain.
+fn outlined(module: &Module, call: RuntimeCall, site: Site) -> Option<Func> {
+    let address = if call == RuntimeCall::ForkCall {
+        site.arguments(module)[2]
+    } else {
+        Parallel::at(module, site).outlined
+    };
+    as_function(module, address).filter(|&func| {
+        !module.is_declaration(func) && !module[func].symbol.linkage.is_interposable()
+    })
+}
+
+/// The functions in which a clause is set for the next region, which must then stay the next.
+fn pushing_clauses(optimiser: &Optimiser<'_>) -> HashSet<Func> {
+    optimiser
+        .sites(|call| {
+            matches!(
+                call,
+                RuntimeCall::PushNumThreads | RuntimeCall::PushProcBind
+            )
+        })
+        .map(|(_, site)| site.func)
+        .collect()
+}
+
+pub(super) fn delete_useless(optimiser: &mut Optimiser<'_>) {
+    let pushing = pushing_clauses(optimiser);
+    let mut verdicts = HashMap::new();
+    for (call, site) in optimiser
+        .sites(is_fork)
+        .filter(|(_, site)| !pushing.contains(&site.func))
+        .collect::<Vec<_>>()
+    {
+        if outlined(optimiser.module, call, site)
+            .is_some_and(|func| does_nothing(optimiser.module, func, &mut verdicts, 0))
+        {
+            optimiser.remark(
+                RemarkKind::Applied,
+                "OMP160",
+                site,
+                "removed a parallel region that has no effect",
+            );
+            optimiser
+                .module
+                .edit_body(site.func, |body, _| body.remove_inst(site.inst));
+        }
+    }
+}
+
+/// Whether `func` returns, having changed nothing outside its frame.
+fn does_nothing(
+    module: &Module,
+    func: Func,
+    verdicts: &mut HashMap<Func, bool>,
+    depth: usize,
+) -> bool {
+    const DEEPEST_CALL: usize = 16;
+    if let Some(&verdict) = verdicts.get(&func) {
+        return verdict;
+    }
+    // A recursion finds this.
+    verdicts.insert(func, false);
+    let body = body_of(module, func);
+    let is_harmless = |inst: Inst| match is_call(body, inst).then(|| Callee::of(module, body, inst))
+    {
+        None => {
+            !has_effect(module, body, inst)
+                && !matches!(
+                    body.op(inst),
+                    Op::Intrinsic(Intrinsic::Trap, _) | Op::Resume
+                )
+        }
+        Some(Callee::Defined(callee)) => {
+            depth < DEEPEST_CALL && does_nothing(module, callee, verdicts, depth + 1)
+        }
+        Some(Callee::Runtime(call))
+            if call.effect() <= RuntimeEffect::Local || call == RuntimeCall::Barrier =>
+        {
+            let is_own = |&argument: &Value| {
+                argument.as_const().is_some()
+                    || !body.value_type(module, argument).is_ptr()
+                    || is_own_slot(module, body, argument)
+            };
+            call != RuntimeCall::OmpGetSchedule && body.call_arguments(inst).iter().all(is_own)
+        }
+        Some(_) => body.effects(module, inst).is_removable(),
+    };
+    let has_cycle = || {
+        let cfg = Cfg::new(body);
+        cfg.reverse_postorder().iter().any(|&block| {
+            cfg.successors(block)
+                .iter()
+                .any(|&next| cfg.position(next) <= cfg.position(block))
+        })
+    };
+    let verdict =
+        body.all_insts().all(is_harmless) && (promises_progress(module, func) || !has_cycle());
+    verdicts.insert(func, verdict);
+    verdict
+}
+
+/// Host regions with only computation between them become one, with a barrier where they met.
+pub(super) fn merge_adjacent(optimiser: &mut Optimiser<'_>) {
+    use RuntimeCall::*;
+    if optimiser.sites(|call| call == ForkCall).nth(1).is_none() {
+        return;
+    }
+    let pushing = pushing_clauses(optimiser);
+    // A cancellation would end both, and a setting would outlast its region.
+    let unmergeable = optimiser.graph.reaching_runtime(|call| {
+        matches!(
+            call,
+            Cancel
+                | CancellationPoint
+                | CancelBarrier
+                | OmpSetNumThreads
+                | OmpSetDynamic
+                | OmpSetNested
+                | OmpSetSchedule
+                | OmpSetMaxActiveLevels
+                | OmpSetDefaultDevice
+        )
+    });
+    let module = &*optimiser.module;
+    let can_merge = |&(call, site): &(RuntimeCall, Site)| {
+        let passed = site
+            .arguments(module)
+            .into_iter()
+            .skip(FORK_ARGUMENTS)
+            .map(|argument| site.body(module).value_type(module, argument));
+        let fits = |func: Func| {
+            module
+                .signature(func)
+                .params
+                .iter()
+                .copied()
+                .eq([Type::PTR; THREAD_PARAMS].into_iter().chain(passed.clone()))
+        };
+        !pushing.contains(&site.func)
+            && outlined(module, call, site)
+                .is_some_and(|func| fits(func) && !unmergeable.contains(func))
+    };
+    let forks: Vec<Site> = optimiser
+        .sites(|call| call == ForkCall)
+        .filter(can_merge)
+        .map(|(_, site)| site)
+        .collect();
+    let are_adjacent = |first: &Site, second: &Site| {
+        first.func == second.func
+            && next_that_matters(module, first.body(module), first.inst) == Some(second.inst)
+    };
+    let runs: Vec<&[Site]> = forks
+        .chunk_by(are_adjacent)
+        .filter(|run| run.len() > 1)
+        .collect();
+    runs.iter().for_each(|run| merge(optimiser, run));
+    if !runs.is_empty() {
+        optimiser.refresh();
+    }
+}
+
+/// The next instruction in the block that is more than computation.
+fn next_that_matters(module: &Module, body: &Body, inst: Inst) -> Option<Inst> {
+    let mut following = std::iter::successors(body.next_inst(inst), |&inst| body.next_inst(inst));
+    following.find(|&inst| !(body.effects(module, inst) - Effects::UNSPECULATABLE).is_empty())
+}
+
+fn merge(optimiser: &mut Optimiser<'_>, run: &[Site]) {
+    let (first, last) = (run[0], run[run.len() - 1]);
+    optimiser.remark(
+        RemarkKind::Applied,
+        "OMP150",
+        first,
+        format!("merged {} adjacent parallel regions", run.len()),
+    );
+    let module = &mut *optimiser.module;
+    let parts: Vec<_> = run.iter().map(|site| site.arguments(module)).collect();
+    let passed: Vec<Value> = parts
+        .iter()
+        .flat_map(|part| &part[FORK_ARGUMENTS..])
+        .copied()
+        .collect();
+    let types = passed
+        .iter()
+        .map(|&argument| first.body(module).value_type(module, argument));
+    let ty = module.function_type(Signature::new(
+        Type::VOID,
+        [Type::PTR; THREAD_PARAMS].into_iter().chain(types),
+    ));
+    let merged = module.add_function(&format!("{}.merged", module.symbol_name(first.func)), ty);
+    module[merged].symbol.linkage = Linkage::Internal;
+    let barrier = module.runtime_function(RuntimeCall::Barrier);
+    module.define(merged, |b| {
+        let thread_params = [b.param(0), b.param(1)];
+        let thread = b.load(Type::I32, thread_params[0]);
+        let mut next_param = THREAD_PARAMS;
+        for (index, part) in parts.iter().enumerate() {
+            if index > 0 {
+                b.call(
+                    barrier,
+                    &[
+                        if part[0].as_const().is_some() {
+                            part[0]
+                        } else {
+                            b.zero(Type::PTR)
+                        },
+                        thread,
+                    ],
+                );
+            }
+            let own = next_param..next_param + part.len() - FORK_ARGUMENTS;
+            next_param = own.end;
+            let arguments: Vec<Value> = thread_params
+                .into_iter()
+                .chain(own.map(|index| b.param(index)))
+                .collect();
+            b.call(
+                as_function(b.module(), part[2]).expect("only known regions are merged"),
+                &arguments,
+            );
+        }
+        b.ret_void();
+    });
+    edit_at(module, last, |b| {
+        let head = [
+            b.body.operand(last.inst, 0),
+            parts[0][0],
+            b.int(Type::I32, passed.len() as i128),
+            b.address_of(merged),
+        ];
+        let Op::Call(ty, _) = b.body.op(last.inst) else {
+            unreachable!("the signature was checked")
+        };
+        b.call_indirect(ty, head[0], &[&head[1..], &passed].concat());
+        run.iter().for_each(|site| b.body.remove_inst(site.inst));
+    });
+}
+
+/// Removes a barrier that is followed, with nothing between that other threads could notice, by
+/// another or by the end of its region.
+pub(super) fn remove_redundant_barriers(optimiser: &mut Optimiser<'_>) {
+    for (_, site) in optimiser
+        .sites(|call| call == RuntimeCall::Barrier)
+        .collect::<Vec<_>>()
+    {
+        if is_redundant(optimiser, site) {
+            optimiser.remark(
+                RemarkKind::Applied,
+                "OMP190",
+                site,
+                "removed a redundant barrier",
+            );
+            optimiser
+                .module
+                .edit_body(site.func, |body, _| body.remove_inst(site.inst));
+        }
+    }
+}
+
+fn is_redundant(optimiser: &Optimiser<'_>, barrier: Site) -> bool {
+    const FARTHEST: usize = 64;
+    let module = &*optimiser.module;
+    let body = barrier.body(module);
+    let next = |&inst: &Inst| {
+        if body.op(inst) == Op::Br {
+            body.first_inst(body.block_operands(inst)[0])
+        } else {
+            body.next_inst(inst)
+        }
+    };
+    // A task that the barrier would have waited for may still use the frame.
+    let may_have_tasks = || {
+        module.functions().any(|func| {
+            module[func].runtime_call() == Some(RuntimeCall::OmpTaskAlloc)
+                || module.is_declaration(func) && module[func].runtime_call().is_none()
+        })
+    };
+    let is_on_gpu = module.target().is_some_and(|target| target.is_gpu());
+    for inst in std::iter::successors(next(&barrier.inst), next).take(FARTHEST) {
+        match body.op(inst) {
+            Op::Call(..)
+                if inst != barrier.inst
+                    && module.runtime_callee(body, inst) == Some(RuntimeCall::Barrier) =>
+            {
+                return true;
+            }
+            Op::Ret => {
+                return is_only_a_region(optimiser, barrier.func)
+                    && (is_on_gpu || !may_have_tasks());
+            }
+            Op::Intrinsic(Intrinsic::LifetimeEnd, _) if is_on_gpu || !may_have_tasks() => {}
+            Op::Br => {}
+            _ if (body.effects(module, inst) - Effects::UNSPECULATABLE).is_empty() => {}
+            _ => return false,
+        }
+    }
+    false
+}
+
+/// Whether `func` only ever runs as a region that ends with a barrier. On a GPU its wrapper calls it too.
+fn is_only_a_region(optimiser: &Optimiser<'_>, func: Func) -> bool {
+    let (module, graph) = (&*optimiser.module, &optimiser.graph);
+    let starts_it = |site: &Site| {
+        site.exists(module)
+            && module
+                .runtime_callee(site.body(module), site.inst)
+                .is_some_and(is_fork)
+    };
+    let is_wrapper = |caller: Func| {
+        graph.mentions(caller).iter().any(starts_it)
+            && module[caller].ty == region::wrapper_type(module)
+    };
+    !optimiser.has_unknown_callers(func)
+        && graph.mentions(func).iter().all(starts_it)
+        && !graph.mentions(func).is_empty()
+        && graph.calls(func).iter().all(|site| is_wrapper(site.func))
+}
