@@ -87,8 +87,15 @@ impl Thread {
         match operand {
             Operand::Register(register) => self.registers[self.frame.registers + register as usize],
             Operand::Immediate(bits) => Word::defined(bits),
+            _ => self.read_rare(operand, grid),
+        }
+    }
+
+    #[inline(never)]
+    fn read_rare(&self, operand: Operand, grid: &Grid) -> Word {
+        match operand {
             Operand::Not(register) => {
-                let word = self.registers[self.frame.registers + register as usize];
+                let word = self.read(Operand::Register(register), grid);
                 Word {
                     bits: !word.bits,
                     ..word
@@ -96,6 +103,7 @@ impl Thread {
             }
             Operand::Frame(offset) => Word::defined(self.frame.stack.wrapping_add(offset)),
             Operand::Special(special) => Word::defined(self.special(special, grid)),
+            Operand::Register(_) | Operand::Immediate(_) => self.read(operand, grid),
         }
     }
 
