@@ -123,7 +123,8 @@ impl Optimiser<'_> {
             || self.kernels()?.iter().any(is_generic)
         {
             // The analyses below follow pointers through SSA values, not through stack slots.
-            Runner::new().run(self.module, &[ompir_opt::SROA])?;
+            let sroa = ompir_opt::PASSES.iter().find(|pass| pass.name() == "sroa");
+            Runner::new().run(self.module, sroa.copied().as_slice())?;
             self.refresh();
             indirect::resolve(self);
         }

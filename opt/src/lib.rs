@@ -30,5 +30,5 @@ mod symbols;
 
 pub use fold::evaluate;
 pub use pass::{BodyPass, ModulePass, Pass, Report, Runner};
-pub use pipeline::{O0, O2, PASSES, SROA};
+pub use pipeline::{O0, O2, PASSES};
 pub use remark::{Remark, RemarkKind};
