@@ -46,6 +46,12 @@ impl Printer<'_> {
     }
 
     pub(crate) fn string_attribute(&mut self, key: &str, value: &str) {
+        let value = match (key, value) {
+            ("frame-pointer", "non-leaf-no-reserve") if self.version < LlvmVersion::V22 => {
+                "non-leaf"
+            }
+            _ => value,
+        };
         put!(self, " ", Quoted(key));
         if !value.is_empty() {
             put!(self, "=", Quoted(value));

@@ -1,30 +1,31 @@
 //! Calls, and the declarations of intrinsics.
 
-use ompir_ir::{AttributePlace, Body, CallSite, Inst, Intrinsic, Op, TailCall, Type, TypeKind};
+use ompir_ir::{
+    Attribute, AttributeList, AttributePlace, Body, CallSite, Func, Inst, Intrinsic, Op, TailCall,
+    Type, TypeKind, Value, syntax,
+};
 use smallvec::SmallVec;
 
 use crate::LlvmVersion;
-use crate::output::{Identifier, put, separator};
+use crate::output::{Identifier, Quoted, put, separator};
 use crate::printer::Printer;
 
-pub(crate) fn is_lifetime_marker(intrinsic: Intrinsic) -> bool {
+fn is_lifetime_marker(intrinsic: Intrinsic) -> bool {
     matches!(intrinsic, Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)
 }
 
 impl Printer<'_> {
     pub(crate) fn call(&mut self, body: &Body, inst: Inst, function_type: Type, site: CallSite) {
-        let callee = body.operand(inst, 0);
-        let is_variadic = self
-            .module
+        let module = self.module;
+        let (callee, arguments) = (body.operand(inst, 0), body.call_arguments(inst));
+        let is_variadic = module
             .as_signature(function_type)
             .is_some_and(|signature| signature.is_variadic);
         put!(self, site.conv);
         self.attributes(site.attributes, AttributePlace::Result);
         put!(
             self,
-            body.value_type(self.module, callee)
-                .as_ptr()
-                .unwrap_or_default()
+            body.value_type(module, callee).as_ptr().unwrap_or_default()
         );
         put!(
             self,
@@ -38,23 +39,107 @@ impl Printer<'_> {
             callee,
             "("
         );
-        self.arguments(body, inst, site);
+        match module
+            .direct_callee(body, inst)
+            .and_then(|func| self.masked_address(func))
+        {
+            Some(address) => self.masked_arguments(body, arguments, site.attributes, address),
+            None => self.arguments(body, arguments, site.attributes),
+        }
         self.end_params(
-            body.call_arguments(inst).len(),
+            arguments.len(),
             is_variadic && site.tail == Some(TailCall::Required),
         );
         self.attributes(site.attributes, AttributePlace::Function);
     }
 
-    fn arguments(&mut self, body: &Body, inst: Inst, site: CallSite) {
-        for (index, &argument) in body.call_arguments(inst).iter().enumerate() {
+    fn arguments(&mut self, body: &Body, arguments: &[Value], attributes: AttributeList) {
+        for (index, &argument) in arguments.iter().enumerate() {
             put!(
                 self,
                 separator(index),
                 body.value_type(self.module, argument)
             );
-            self.attributes(site.attributes, AttributePlace::Param(index as u32));
+            self.attributes(attributes, AttributePlace::Param(index as u32));
             put!(self, " ", argument);
+        }
+    }
+
+    /// Before LLVM 22, a masked access has its alignment as an argument after its address. Gives
+    /// the place of that address, if `func` is such an intrinsic and lacks the argument.
+    fn masked_address(&self, func: Func) -> Option<usize> {
+        let operation = self
+            .module
+            .symbol_name(func)
+            .strip_prefix("llvm.masked.")?
+            .split('.')
+            .next()?;
+        let address = match operation {
+            "load" | "gather" => 0,
+            "store" | "scatter" => 1,
+            _ => return None,
+        };
+        (self.version < LlvmVersion::V22 && self.module.signature(func).params.len() == 3)
+            .then_some(address)
+    }
+
+    fn masked_arguments(
+        &mut self,
+        body: &Body,
+        arguments: &[Value],
+        attributes: AttributeList,
+        address: usize,
+    ) {
+        let module = self.module;
+        let align = module
+            .attributes(attributes, AttributePlace::Param(address as u32))
+            .find_map(|attribute| match attribute {
+                Attribute::Align(align) => Some(align.bytes()),
+                _ => None,
+            });
+        let mut arguments = arguments.to_vec();
+        arguments.insert(
+            address + 1,
+            module
+                .const_int(Type::I32, align.unwrap_or(1).into())
+                .into(),
+        );
+        self.arguments(body, &arguments, AttributeList::EMPTY);
+    }
+
+    /// The parameters of `func` in this version of LLVM, if it is an intrinsic whose form has changed.
+    pub(crate) fn versioned_params(&self, func: Func) -> Option<Vec<Type>> {
+        let params = &self.module.signature(func).params;
+        if syntax::intrinsic_from_symbol(self.module.symbol_name(func))
+            .is_some_and(is_lifetime_marker)
+        {
+            let size = self.lifetime_markers_have_size().then_some(Type::I64);
+            return Some(size.into_iter().chain(params.last().copied()).collect());
+        }
+        let (before, after) = params.split_at(self.masked_address(func)? + 1);
+        Some([before, &[Type::I32], after].concat())
+    }
+
+    fn operand_bundles(&mut self, body: &Body, mut operands: &[Value], attributes: AttributeList) {
+        let mut opening = " [ ";
+        for attribute in self.module.attributes(attributes, AttributePlace::Function) {
+            if let Attribute::Bundle(tag, count) = attribute {
+                put!(
+                    self,
+                    std::mem::replace(&mut opening, ", "),
+                    Quoted(self.module.text(tag)),
+                    "("
+                );
+                self.arguments(
+                    body,
+                    operands.split_off(..count as usize).unwrap_or_default(),
+                    AttributeList::EMPTY,
+                );
+                put!(self, ")");
+            }
+        }
+        if opening == ", " {
+            put!(self, " ]");
         }
     }
 
@@ -66,8 +151,8 @@ impl Printer<'_> {
         site: CallSite,
     ) {
         let result = body.ty(inst);
-        let mut params: SmallVec<[Type; 4]> = body
-            .operands(inst)
+        let (arguments, bundled) = body.operands(inst).split_at(intrinsic.slots().1.len());
+        let mut params: SmallVec<[Type; 4]> = arguments
             .iter()
             .map(|&value| body.value_type(self.module, value))
             .collect();
@@ -94,9 +179,12 @@ impl Printer<'_> {
             self.intrinsics
                 .insert(self.out[name].to_owned(), (result, params.into_vec()));
         }
-        self.arguments(body, inst, site);
+        self.arguments(body, arguments, site.attributes);
         put!(self, ")");
         self.attributes(site.attributes, AttributePlace::Function);
+        if intrinsic == Intrinsic::Assume {
+            self.operand_bundles(body, bundled, site.attributes);
+        }
     }
 
     fn mangle(&mut self, ty: Type) {
@@ -119,7 +207,7 @@ impl Printer<'_> {
         put!(self, ")\n");
     }
 
-    pub(crate) fn lifetime_markers_have_size(&self) -> bool {
+    fn lifetime_markers_have_size(&self) -> bool {
         self.version < LlvmVersion::V22
     }
 

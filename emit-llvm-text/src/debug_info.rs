@@ -180,8 +180,12 @@ impl Printer<'_> {
         vec![("llvm.dbg.cu", vec![unit]), (FLAGS, flags)]
     }
 
-    /// Whether `location` lies in the subprogram of `func`, through any inlining.
+    /// Whether `location` lies in the subprogram of `func`, through any inlining. LLVM lets a
+    /// function that has none keep the locations of what was inlined into it.
     fn belongs_to(&mut self, func: Func, location: Metadata) -> bool {
+        let Some(subprogram) = self.subprogram(func) else {
+            return true;
+        };
         let (module, owners) = (self.module, &mut self.debug_info.owners);
         let outer = |node| {
             module
@@ -207,7 +211,7 @@ impl Printer<'_> {
             next = outer(node);
         };
         owners.extend(path.into_iter().map(|node| (node, owner)));
-        owner.is_some() && owner == self.subprogram(func)
+        owner == Some(subprogram)
     }
 
     /// Whether the locations that a loop's properties list are in `func`.
@@ -246,9 +250,8 @@ impl Printer<'_> {
         }
         for &(kind, node) in module.attachment_entries(attachments) {
             match module.text(kind) {
-                "dbg" => {}
-                "llvm.loop"
-                    if self.subprogram(func).is_some() && !self.loop_belongs_to(func, node) => {}
+                "dbg" if self.subprogram(func).is_some() => {}
+                "llvm.loop" if !self.loop_belongs_to(func, node) => {}
                 _ => self.attachment(", ", kind, node),
             }
         }

@@ -2,10 +2,9 @@
 
 use ompir_ir::{
     Alias, Attribute, AttributePlace, ConstKind, Error, Func, Global, Linkage, Symbol, SymbolData,
-    ThreadLocal, Type, Visibility, syntax,
+    ThreadLocal, Visibility,
 };
 
-use crate::call::is_lifetime_marker;
 use crate::constant::TypedConst;
 use crate::output::{Identifier, MetadataName, Quoted, put, separator};
 use crate::printer::Printer;
@@ -125,16 +124,8 @@ impl Printer<'_> {
     pub(crate) fn function(&mut self, func: Func) -> Result<(), Error> {
         let module = self.module;
         let (function, signature) = (&module[func], module.signature(func));
-        let name = module.symbol_name(func);
-        if syntax::intrinsic_from_symbol(name).is_some_and(is_lifetime_marker)
-            && let Some(&slot) = signature.params.last()
-        {
-            let size = self.lifetime_markers_have_size().then_some(Type::I64);
-            self.intrinsic_declaration(
-                name,
-                Type::VOID,
-                &Vec::from_iter(size.into_iter().chain([slot])),
-            );
+        if let Some(params) = self.versioned_params(func) {
+            self.intrinsic_declaration(module.symbol_name(func), signature.result, &params);
             return Ok(());
         }
         match &function.body {

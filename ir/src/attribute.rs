@@ -87,6 +87,8 @@ pub enum Attribute {
     Memory(MemoryEffects),
     /// `"key"="value"`, where the value may be empty.
     String(Name, Name),
+    /// An operand bundle of `llvm.assume`: its tag, and how many of the further operands it takes.
+    Bundle(Name, u32),
     /// An attribute that ompir does not interpret, as `.ll` spells it.
     Other(Name),
 }
@@ -135,7 +137,7 @@ impl Module {
         AttributeList::from_index(self.attribute_lists.intern_list(&entries))
     }
 
-    /// The keyword that `attribute` starts with; nothing for a string attribute.
+    /// The keyword that `attribute` starts with; nothing for a string or a bundle.
     pub fn attribute_keyword(&self, attribute: Attribute) -> &str {
         match attribute {
             Attribute::Flag(flag) => flag.keyword(),
@@ -143,7 +145,7 @@ impl Module {
             Attribute::Align(_) => "align",
             Attribute::Dereferenceable(_) => "dereferenceable",
             Attribute::Memory(_) => "memory",
-            Attribute::String(..) => "",
+            Attribute::String(..) | Attribute::Bundle(..) => "",
             Attribute::Other(spelling) => self.text(spelling).split('(').next().unwrap_or_default(),
         }
     }

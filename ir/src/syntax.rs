@@ -141,15 +141,19 @@ pub enum AttributeSubject {
     FunctionOrParam,
 }
 
-/// A class of types, each with vectors of them.
+/// A class of types.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum TypeClass {
     /// Any type that has values.
     Any,
-    /// Integers.
+    /// Integers, and vectors of them.
     Int,
+    /// Floats, and vectors, arrays and structs of them.
+    Float,
     /// Pointers.
     Ptr,
+    /// Pointers, and vectors of them.
+    Ptrs,
 }
 
 /// How an attribute is written and where it may stand.
@@ -167,15 +171,16 @@ pub struct AttributeRule {
 pub fn attribute_rule(keyword: &str) -> Option<AttributeRule> {
     use AttributeArgument::{None as Bare, Optional, Required};
     use AttributeSubject::{Function, FunctionOrParam, Param, Value};
-    use TypeClass::{Any, Int, Ptr};
+    use TypeClass::{Any, Float, Int, Ptr, Ptrs};
     let (argument, subject, since) = match keyword {
         "noundef" | "inreg" => (Bare, Value(Any), 19),
         "signext" | "zeroext" => (Bare, Value(Int), 19),
         "noext" => (Bare, Value(Int), 20),
         "range" => (Required, Value(Int), 19),
-        "nofpclass" => (Required, Value(Any), 19),
+        "nofpclass" => (Required, Value(Float), 19),
         "noalias" | "nonnull" => (Bare, Value(Ptr), 19),
-        "align" | "dereferenceable" | "dereferenceable_or_null" => (Required, Value(Ptr), 19),
+        "align" => (Required, Value(Ptrs), 19),
+        "dereferenceable" | "dereferenceable_or_null" => (Required, Value(Ptr), 19),
         "returned" | "immarg" | "swiftself" | "swiftasync" => (Bare, Param(Any), 19),
         "allocalign" => (Bare, Param(Int), 19),
         "nocapture" | "readnone" | "readonly" | "writeonly" | "writable" | "dead_on_unwind"

@@ -7,19 +7,24 @@
 //!   instructions, then one terminator.
 //! - A phi has entries for exactly its block's predecessors, and those for one block agree.
 //! - Each instruction has the operands and the result type that its [`Op`](crate::Op) calls for.
+//! - Attributes, and metadata such as `!range`, suit what they describe.
+//! - An intrinsic or inline assembly is only ever called, with constants where it needs them.
 //! - A definition dominates its uses in reachable code.
 //! - Code and initialisers refer only to symbols that are in the module.
 
+mod attribute;
+mod call;
 mod constant;
 mod function;
 mod operation;
 mod types;
 
+use self::attribute::Attributes;
 use self::constant::Constants;
 use self::types::Types;
 use crate::{
-    AliasData, CallConv, ConstKind, Error, ErrorKind, Func, GlobalVariable, Linkage, Module,
-    Symbol, Type, Visibility,
+    AliasData, AttributeFlag, CallConv, ConstKind, Error, ErrorKind, Func, GlobalVariable, Linkage,
+    Module, Symbol, Type, TypeKind, Visibility,
 };
 
 /// Why a rule is broken. Whoever knows the place makes an [`Error`] of it.
@@ -38,6 +43,7 @@ struct Verifier<'m> {
     module: &'m Module,
     types: Types<'m>,
     constants: Constants,
+    attributes: Attributes,
 }
 
 pub(crate) fn module(module: &Module) -> Result<(), Error> {
@@ -46,6 +52,7 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
         module,
         types,
         constants: Constants::default(),
+        attributes: Attributes::default(),
     };
     for symbol in module.symbols() {
         verifier.symbol(symbol).map_err(|why| {
@@ -75,6 +82,7 @@ impl Verifier<'_> {
                 matches!(data.linkage, Linkage::External | Linkage::ExternWeak),
                 "it is {linkage}, so it needs a definition"
             );
+            require!(data.comdat.is_none(), "a declaration cannot be in a comdat");
         } else {
             require!(
                 data.linkage != Linkage::ExternWeak,
@@ -117,6 +125,30 @@ impl Verifier<'_> {
             require!(signature.result == Type::VOID, "a kernel returns nothing");
             require!(!signature.is_variadic, "a kernel cannot be variadic");
         }
+        let name = self.module.symbol_name(func);
+        if call::is_reserved(name) {
+            require!(function.body.is_none(), "an intrinsic cannot be defined");
+        } else {
+            let is_special = |ty: &Type| matches!(*ty, Type::METADATA | Type::TOKEN);
+            require!(
+                !signature
+                    .params
+                    .iter()
+                    .chain([&signature.result])
+                    .any(is_special),
+                "only an intrinsic can take or give metadata or a token"
+            );
+        }
+        let has = |flag| self.module.function_has(func, flag);
+        require!(
+            !has(AttributeFlag::OptNone) || has(AttributeFlag::NoInline),
+            "`optnone` needs `noinline`"
+        );
+        require!(
+            function.body.is_some() || function.personality.is_none(),
+            "a declaration has no personality routine"
+        );
+        self.attributes(function.attributes, signature.result, &signature.params)?;
         function
             .personality
             .map_or(Ok(()), |routine| self.constant(routine))
@@ -135,6 +167,22 @@ impl Verifier<'_> {
         };
         self.types.sized(variable.ty)?;
         self.constant(initializer)?;
+        match variable.symbol.linkage {
+            Linkage::Common => {
+                let is_plain_zero = module.is_zero(initializer)
+                    && !variable.is_constant
+                    && variable.symbol.comdat.is_none();
+                require!(
+                    is_plain_zero,
+                    "a common variable is writable, zero at first, and in no comdat"
+                );
+            }
+            Linkage::Appending => require!(
+                matches!(module.type_kind(variable.ty), TypeKind::Array(..)),
+                "only an array can be appending"
+            ),
+            _ => {}
+        }
         operation::same_type(
             module,
             "the initialiser",
@@ -147,9 +195,16 @@ impl Verifier<'_> {
         let module = self.module;
         self.constant(alias.aliasee)?;
         require!(
-            module.const_type(alias.aliasee).is_ptr(),
-            "an alias names an address"
+            !matches!(alias.symbol.linkage, Linkage::Common | Linkage::Appending),
+            "only a variable can be {}",
+            alias.symbol.linkage.keyword()
         );
+        operation::same_type(
+            module,
+            "what it names",
+            module.const_type(alias.aliasee),
+            Type::ptr(alias.symbol.space),
+        )?;
         let mut address = alias.aliasee;
         for _ in 0..crate::limits::MAX_NESTING {
             address = match module.const_kind(address) {

@@ -63,7 +63,7 @@ impl<'a> BodyReader<'a, '_, '_> {
         let argument_types = self.arguments(&mut attributes)?;
         self.reader
             .attributes(AttributePlace::Function, &mut attributes)?;
-        self.operand_bundles(&callee)?;
+        self.operand_bundles(&callee, &mut attributes)?;
 
         let signature = self.reader.module.as_signature(written);
         let result = signature.map_or(written, |signature| signature.result);
@@ -196,8 +196,7 @@ impl<'a> BodyReader<'a, '_, '_> {
         *attributes = attributes.iter().copied().filter_map(shift).collect();
     }
 
-    /// The bundles of `llvm.assume` are hints, and are dropped.
-    fn operand_bundles(&mut self, callee: &Callee<'_>) -> Result<()> {
+    fn operand_bundles(&mut self, callee: &Callee<'_>, attributes: &mut Entries) -> Result<()> {
         let Some(open) = self.reader.cursor.eat_kind(Kind::Punctuation(b'[')) else {
             return Ok(());
         };
@@ -208,13 +207,19 @@ impl<'a> BodyReader<'a, '_, '_> {
                 .cursor
                 .unsupported(open, &format!("the operand bundle {tag}")));
         }
-        let (argument_count, mut count) = (self.operands.len(), 0);
-        while self.reader.cursor.list_continues(b']', count)? {
-            self.reader.cursor.string()?;
-            self.arguments(&mut Entries::new())?;
-            count += 1;
+        let first = attributes.len();
+        while self
+            .reader
+            .cursor
+            .list_continues(b']', attributes.len() - first)?
+        {
+            let tag = self.reader.interned_string()?;
+            let count = self.arguments(&mut Entries::new())?.len();
+            attributes.push((
+                AttributePlace::Function,
+                Attribute::Bundle(tag, count as u32),
+            ));
         }
-        self.operands.truncate(argument_count);
         Ok(())
     }
 

@@ -15,6 +15,7 @@ mod body;
 mod call;
 mod constant;
 mod cursor;
+mod header;
 mod instruction;
 mod kernel;
 mod lexer;

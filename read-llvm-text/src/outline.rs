@@ -29,7 +29,7 @@ impl<'a> Key<'a> {
     }
 }
 
-/// The kinds of item. All but the last have names of their own.
+/// The kinds of item. Each has a namespace of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum ItemKind {
     Type,
@@ -39,6 +39,8 @@ pub(crate) enum ItemKind {
     Node,
     NamedMetadata,
     Header,
+    /// An entry of the summary for link-time optimisation, which LLVM can make again.
+    Summary,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +96,9 @@ impl<'a> Outline<'a> {
                 (Kind::Word, "source_filename" | "target" | "module") => {
                     outline.add(ItemKind::Header, token.offset, token)?
                 }
+                (Kind::Punctuation(b'^'), _) => {
+                    outline.add(ItemKind::Summary, token.offset, token)?
+                }
                 (Kind::Global | Kind::GlobalNumber, _) => {
                     if let Some(offset) = function_start.take() {
                         outline.add(ItemKind::Symbol, offset, token)?;
@@ -114,7 +119,10 @@ impl<'a> Outline<'a> {
     }
 
     fn add(&mut self, kind: ItemKind, offset: usize, name: Token<'a>) -> Result<()> {
-        let may_repeat = matches!(kind, ItemKind::Header | ItemKind::NamedMetadata);
+        let may_repeat = matches!(
+            kind,
+            ItemKind::Header | ItemKind::NamedMetadata | ItemKind::Summary
+        );
         if !may_repeat
             && self
                 .by_name

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ompir_ir::{
-    Attribute, Comdat, ErrorKind, Metadata, Module, Name, Origin, Symbol, Target, Type, limits,
+    Attribute, Comdat, ErrorKind, Metadata, Module, Name, Origin, Symbol, Type, limits,
 };
 
 use crate::Result;
@@ -67,12 +67,7 @@ impl<'a, 'm> Reader<'a, 'm> {
         self.expect_item(0)?;
         let items = self.outline.items.iter().enumerate();
         // The target comes first, because default alignments depend on it.
-        for (index, _) in items
-            .clone()
-            .filter(|(_, item)| item.kind == ItemKind::Header)
-        {
-            self.read_item(index, Self::header_line)?;
-        }
+        self.header()?;
         for (index, item) in items.clone() {
             match item.kind {
                 ItemKind::Type => _ = self.named_type(item.name)?,
@@ -80,7 +75,7 @@ impl<'a, 'm> Reader<'a, 'm> {
                 ItemKind::Symbol => _ = self.symbol_of_item(index)?,
                 ItemKind::AttributeGroup => _ = self.attribute_group(item.name)?,
                 ItemKind::Node => _ = self.node_of_item(index),
-                ItemKind::NamedMetadata | ItemKind::Header => {}
+                ItemKind::NamedMetadata | ItemKind::Header | ItemKind::Summary => {}
             }
         }
         self.read_pending()?;
@@ -148,7 +143,6 @@ impl<'a, 'm> Reader<'a, 'm> {
             return Ok(());
         }
         Err(match token.text {
-            "^" => self.cursor.unsupported(token, "a link-time summary"),
             "uselistorder" | "uselistorder_bb" => self.cursor.unsupported(token, "`uselistorder`"),
             "define" | "declare" => self.cursor.syntax_error(token, "this function has no name"),
             _ => self.cursor.expected("a declaration or definition"),
@@ -184,30 +178,5 @@ impl<'a, 'm> Reader<'a, 'm> {
     pub(crate) fn interned_string(&mut self) -> Result<Name> {
         let token = self.cursor.expect_kind(Kind::String, "a string")?;
         self.intern(token)
-    }
-
-    fn header_line(&mut self) -> Result<()> {
-        let cursor = &mut self.cursor;
-        let header = &mut self.module.header;
-        let field = match cursor.advance().text {
-            "module" => {
-                cursor.expect_word("asm")?;
-                header.assembly.push(cursor.string()?.into_owned());
-                return Ok(());
-            }
-            "source_filename" => &mut header.source_filename,
-            _ if cursor.eat_word("triple") => &mut header.triple,
-            _ if cursor.eat_word("datalayout") => &mut header.data_layout,
-            _ => return Err(cursor.expected("`triple` or `datalayout`")),
-        };
-        cursor.expect(b'=')?;
-        *field = Some(cursor.string()?.into_owned());
-        header.triple.take_if(|triple| triple.is_empty());
-        if let Some(target) = header.triple.as_deref().and_then(Target::from_triple) {
-            let header = std::mem::take(header);
-            self.module.retarget(target);
-            self.module.header = header;
-        }
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use super::operation::{Operation, same_type};
 use super::{Verdict, Verifier, require};
 use crate::limits::MAX_NESTING;
-use crate::{Const, ConstKind, Op, Type, TypeKind, Value, truncate};
+use crate::{Const, ConstKind, Type, TypeKind, Value, syntax, truncate};
 
 /// How deep each constant that has passed is nested, from 1; 0 for one not yet seen.
 #[derive(Default)]
@@ -15,6 +15,24 @@ impl Verifier<'_> {
     #[inline]
     pub(super) fn constant(&mut self, constant: Const) -> Verdict {
         self.constant_depth(constant, MAX_NESTING).map(drop)
+    }
+
+    /// Like [`Verifier::constant`], but also allows what can only be called.
+    pub(super) fn callee(&mut self, callee: Const) -> Verdict {
+        if self
+            .constants
+            .depths
+            .get(callee.index())
+            .is_some_and(|&depth| depth != 0)
+        {
+            return Ok(());
+        }
+        let is_known = callee.index() < self.module.constants().len();
+        if is_known && self.addressable(callee.into()).is_err() {
+            self.constant_itself(callee)
+        } else {
+            self.constant(callee)
+        }
     }
 
     fn constant_depth(&mut self, constant: Const, levels_left: u32) -> Result<u32, String> {
@@ -36,6 +54,7 @@ impl Verifier<'_> {
         for &operand in module.const_operands(constant) {
             depth = depth.max(1 + self.constant_depth(operand, levels_left - 1)?);
         }
+        self.addressable(constant.into())?;
         self.constant_itself(constant)?;
         self.constants.depths[constant.index()] = depth;
         Ok(depth)
@@ -93,7 +112,7 @@ impl Verifier<'_> {
             }
             &ConstKind::Expr(op, _, ref operands) => {
                 require!(
-                    matches!(op, Op::Gep(_) | Op::Cast(_) | Op::Binary(_)),
+                    syntax::is_constant_op(op),
                     "`{}` cannot be a constant expression",
                     op.keyword()
                 );

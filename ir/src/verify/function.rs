@@ -5,7 +5,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use super::operation::{Operation, same_type};
 use super::{Verdict, Verifier, require};
 use crate::{
-    Block, Body, Cfg, Dominators, Error, ErrorKind, Func, Inst, Module, Op, Type, Value, ValueKind,
+    Attachments, Block, Body, Cfg, Dominators, Error, ErrorKind, Flags, Func, Inst, Module, Op,
+    Type, Value, ValueKind,
 };
 
 impl Verifier<'_> {
@@ -74,6 +75,11 @@ impl Verifier<'_> {
         types.clear();
         for (index, &value) in values.iter().enumerate() {
             match value.kind() {
+                ValueKind::Const(constant)
+                    if index == 0 && matches!(op, Op::Call(..) | Op::Invoke(..)) =>
+                {
+                    self.callee(constant)?
+                }
                 ValueKind::Const(constant) => self.constant(constant)?,
                 ValueKind::Inst(source) => {
                     let exists = source.index() < body.inst_capacity()
@@ -124,15 +130,23 @@ impl Verifier<'_> {
                 types.first().copied().unwrap_or(Type::VOID),
                 module.signature(func).result,
             )?,
-            Op::Call(..) | Op::Invoke(..) => {
-                require!(
-                    module
-                        .direct_callee(body, inst)
-                        .is_none_or(|callee| !module[callee].is_kernel()),
-                    "a kernel is launched, not called"
-                );
+            Op::Call(_, site) | Op::Invoke(_, site) | Op::Intrinsic(_, site) => {
+                self.call_site(body, inst, site, types)?
             }
             _ => {}
+        }
+        if body.details(inst).metadata != Attachments::EMPTY {
+            self.promises(body.details(inst).metadata, op, body.ty(inst))?;
+        }
+        if op == Op::LandingPad {
+            require!(
+                !values.is_empty() || body.flags(inst).contains(Flags::CLEANUP),
+                "a landing pad needs a clause or `cleanup`"
+            );
+            require!(
+                values.iter().all(|value| value.as_const().is_some()),
+                "a landing pad's clauses are constants"
+            );
         }
         if matches!(op, Op::LandingPad | Op::Resume) {
             require!(

@@ -247,23 +247,9 @@ impl Verifier<'_> {
                 class("the callee", callee, "a pointer", callee.is_ptr())?;
                 self.call(function, arguments)?
             }
-            (Op::Intrinsic(intrinsic, _), _) => {
-                let list = || {
-                    types
-                        .iter()
-                        .map(|&found| module.display_type(found).to_string())
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                };
-                require!(
-                    intrinsic.accepts(module, ty, types),
-                    "{} cannot take ({}) and give {}",
-                    intrinsic.name(),
-                    list(),
-                    module.display_type(ty)
-                );
-                ty
-            }
+            (Op::Intrinsic(intrinsic, site), _) => self
+                .intrinsic(intrinsic, site, ty, values, types)
+                .map(|()| ty)?,
             (Op::VaArg, &[list]) => pointer(list).and(value("the result", ty))?,
             (Op::LandingPad, _) => value("the result", ty)?,
             (Op::CondBr, &[condition]) => {
@@ -276,10 +262,10 @@ impl Verifier<'_> {
                     .try_for_each(|&case| same("a case", case, tested))?;
                 self.switch_cases(&values[1..]).map(|()| Type::VOID)?
             }
-            (Op::DebugRecord(..), _)
-            | (Op::Ret, [] | [_])
-            | (Op::Br | Op::Unreachable, [])
-            | (Op::Resume, [_]) => Type::VOID,
+            (Op::DebugRecord(kind, arguments), _) => {
+                self.debug_record(kind, arguments).map(|()| Type::VOID)?
+            }
+            (Op::Ret, [] | [_]) | (Op::Br | Op::Unreachable, []) | (Op::Resume, [_]) => Type::VOID,
             _ => {
                 return Err(format!(
                     "`{}` cannot stand here with {} operands",

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::{Verdict, require};
-use crate::limits::{MAX_INT_BITS, MAX_NESTING};
+use crate::limits::{MAX_ADDRESS_SPACE, MAX_INT_BITS, MAX_NESTING, MAX_VECTOR_LEN};
 use crate::{Error, ErrorKind, Module, Type, TypeKind};
 
 /// What is known of each composite type. A bad one is an error only where it is used.
@@ -50,6 +50,9 @@ impl<'m> Types<'m> {
         let members: &[Type] = match &kind {
             TypeKind::Vector(element, len) if !element.is_scalar() || *len == 0 => {
                 return malformed("is not a vector of one or more scalars");
+            }
+            TypeKind::Vector(_, len) if *len > MAX_VECTOR_LEN => {
+                return malformed(&format!("has more than {MAX_VECTOR_LEN} elements"));
             }
             TypeKind::Array(element, _) | TypeKind::Vector(element, _) => {
                 std::slice::from_ref(element)
@@ -101,7 +104,7 @@ impl<'m> Types<'m> {
             );
         } else if let Some(space) = ty.as_ptr() {
             require!(
-                space.0 < 1 << 24,
+                space.0 <= MAX_ADDRESS_SPACE,
                 "address space {} is out of range",
                 space.0
             );

@@ -213,6 +213,7 @@ impl Copier<'_> {
         let copy = |attribute| match attribute {
             Attribute::Typed(kind, ty) => Attribute::Typed(kind, self.ty(ty)),
             Attribute::String(key, value) => Attribute::String(self.name(key), self.name(value)),
+            Attribute::Bundle(tag, count) => Attribute::Bundle(self.name(tag), count),
             Attribute::Other(text) => Attribute::Other(self.name(text)),
             plain => plain,
         };

@@ -1,9 +1,13 @@
 //! What the tests of the `.ll` reader and printer share.
 
+mod mutate;
+
 use ompir_emit_llvm_text::{LlvmVersion, Options, emit};
 use ompir_ir::Error;
 use ompir_read_llvm_text::read;
 use ompir_test_support::{Llvm, Outcome, Run, Tool};
+
+pub use crate::mutate::mutate;
 
 /// Reads, verifies and prints `text`.
 pub fn reprint(text: &str, version: LlvmVersion) -> Result<String, Error> {

@@ -1,0 +1,208 @@
+//! The rules for calls and intrinsics that go beyond their types.
+
+use super::{Verdict, Verifier, require};
+use crate::{
+    Attribute, AttributeList, AttributePlace, Body, CallSite, CastOp, ConstKind, DebugRecordKind,
+    Inst, Intrinsic, Metadata, MetadataOperand, Op, TailCall, Type, Value,
+};
+
+/// Whether LLVM or ompir gives a meaning to any function called `name`.
+pub(super) fn is_reserved(name: &str) -> bool {
+    name.starts_with("llvm.") || name.starts_with("ompir.gpu.")
+}
+
+impl Verifier<'_> {
+    /// `types` are those of all the operands.
+    pub(super) fn call_site(
+        &mut self,
+        body: &Body,
+        inst: Inst,
+        site: CallSite,
+        types: &[Type],
+    ) -> Verdict {
+        let module = self.module;
+        let arguments = &types[types.len() - body.call_arguments(inst).len()..];
+        self.attributes(site.attributes, body.ty(inst), arguments)?;
+        if site.tail == Some(TailCall::Required) {
+            let mut rest =
+                std::iter::successors(body.next_inst(inst), |&next| body.next_inst(next))
+                    .map(|next| body.op(next));
+            let next =
+                rest.find(|op| !matches!(op, Op::DebugRecord(..) | Op::Cast(CastOp::Bitcast)));
+            require!(
+                next == Some(Op::Ret),
+                "a `musttail` call must come just before a `ret`"
+            );
+        }
+        if matches!(body.op(inst), Op::Intrinsic(..)) {
+            return Ok(());
+        }
+        require!(
+            site.conv != crate::CallConv::Kernel,
+            "a kernel is launched, not called"
+        );
+        require!(
+            self.bundled_operands(site.attributes) == 0,
+            "only `llvm.assume` can have operand bundles"
+        );
+        let callee = module
+            .as_symbol(body.operand(inst, 0))
+            .and_then(|symbol| symbol.as_func());
+        match callee.filter(|&callee| is_reserved(module.symbol_name(callee))) {
+            Some(callee) => require!(
+                module.direct_callee(body, inst).is_some(),
+                "@{} is declared with another type",
+                module.symbol_name(callee)
+            ),
+            None => require!(
+                !arguments.contains(&Type::METADATA),
+                "only an intrinsic can take metadata"
+            ),
+        }
+        require!(
+            module
+                .direct_callee(body, inst)
+                .is_none_or(|callee| !module[callee].is_kernel()),
+            "a kernel is launched, not called"
+        );
+        Ok(())
+    }
+
+    /// Inline assembly and intrinsics have no address.
+    pub(super) fn addressable(&self, value: Value) -> Verdict {
+        let module = self.module;
+        match value.as_const().map(|constant| module.const_kind(constant)) {
+            Some(ConstKind::InlineAsm(_)) => Err("inline assembly can only be called".into()),
+            Some(&ConstKind::Symbol(symbol @ crate::Symbol::Func(_)))
+                if is_reserved(module.symbol_name(symbol)) =>
+            {
+                Err(format!(
+                    "the intrinsic @{} can only be called",
+                    module.symbol_name(symbol)
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn bundled_operands(&self, attributes: AttributeList) -> usize {
+        let count = |attribute| {
+            if let Attribute::Bundle(_, count) = attribute {
+                count as usize
+            } else {
+                0
+            }
+        };
+        if attributes == AttributeList::EMPTY {
+            0
+        } else {
+            self.module
+                .attributes(attributes, AttributePlace::Function)
+                .map(count)
+                .sum()
+        }
+    }
+
+    pub(super) fn intrinsic(
+        &self,
+        intrinsic: Intrinsic,
+        site: CallSite,
+        result: Type,
+        values: &[Value],
+        types: &[Type],
+    ) -> Verdict {
+        use Intrinsic::*;
+        let module = self.module;
+        let bundled = if intrinsic == Assume {
+            self.bundled_operands(site.attributes)
+        } else {
+            0
+        };
+        let arguments = &types[..types.len().saturating_sub(bundled)];
+        let is_elementwise = || {
+            arguments
+                .iter()
+                .all(|&argument| module.member_count(argument) == module.member_count(result))
+        };
+        let result_bits = || module.scalar_type(result).as_int().unwrap_or(0);
+        let fits = intrinsic.accepts(module, result, arguments)
+            && match intrinsic {
+                ByteSwap => result_bits().is_multiple_of(16),
+                SCmp | UCmp => {
+                    arguments[0] == arguments[1] && result_bits() >= 2 && is_elementwise()
+                }
+                FpToSiSat | FpToUiSat | Ldexp => is_elementwise(),
+                PowI => arguments[1].is_int(),
+                MemCpy | MemMove | MemSet => arguments[2].is_int(),
+                PtrMask => arguments[1].is_int(),
+                ReduceAdd | ReduceMul | ReduceAnd | ReduceOr | ReduceXor | ReduceSMax
+                | ReduceSMin | ReduceUMax | ReduceUMin => result.is_int(),
+                ReduceFAdd | ReduceFMul | ReduceFMax | ReduceFMin | ReduceFMaximum
+                | ReduceFMinimum => result.is_float(),
+                _ => true,
+            };
+        let list = || {
+            Vec::from_iter(
+                arguments
+                    .iter()
+                    .map(|&ty| module.display_type(ty).to_string()),
+            )
+            .join(", ")
+        };
+        require!(
+            fits,
+            "{} cannot take ({}) and give {}",
+            intrinsic.name(),
+            list(),
+            module.display_type(result)
+        );
+
+        let limit = match intrinsic {
+            Abs | LeadingZeros | TrailingZeros | MemCpy | MemMove | MemSet => 1,
+            IsFpClass => 0x3ff,
+            _ => return Ok(()),
+        };
+        let last = values.last().and_then(|&last| module.as_unsigned(last));
+        require!(
+            last.is_some_and(|last| last <= limit),
+            "the last argument of {} must be a constant from 0 to {limit}",
+            intrinsic.name()
+        );
+        Ok(())
+    }
+
+    pub(super) fn debug_record(&self, kind: DebugRecordKind, arguments: Metadata) -> Verdict {
+        const ANY: &str = "";
+        let wanted: &[&str] = match kind {
+            DebugRecordKind::Label => &["DILabel", "DILocation"],
+            DebugRecordKind::Declare | DebugRecordKind::Value => {
+                &[ANY, "DILocalVariable", "DIExpression", "DILocation"]
+            }
+            DebugRecordKind::Assign => &[
+                ANY,
+                "DILocalVariable",
+                "DIExpression",
+                "DIAssignID",
+                ANY,
+                "DIExpression",
+                "DILocation",
+            ],
+        };
+        let module = self.module;
+        let is_kind = |operand, kind| matches!(operand, MetadataOperand::Node(node) if module.metadata(node).kind.is_some_and(|found| module.text(found) == kind));
+        let found = &module.metadata(arguments).operands;
+        require!(
+            found.len() == wanted.len(),
+            "it has {} arguments, not {}",
+            found.len(),
+            wanted.len()
+        );
+        for (index, (operand, &kind)) in found.iter().zip(wanted).enumerate() {
+            require!(
+                kind == ANY || is_kind(operand.1, kind),
+                "argument {index} must be a `{kind}`"
+            );
+        }
+        Ok(())
+    }
+}
