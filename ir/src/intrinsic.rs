@@ -180,6 +180,9 @@ intrinsics! {
     Expect = "llvm.expect" (Same, Same) -> AnyInt, PURE;
     Trap = "llvm.trap" () -> VOID, Effects::OBSERVABLE;
 
+    UMulHigh = "ompir.umul.high" (Same, Same) -> AnyInt, PURE;
+    SMulHigh = "ompir.smul.high" (Same, Same) -> AnyInt, PURE;
+
     ThreadIdX = "ompir.gpu.thread.id.x" () -> I32, PURE;
     ThreadIdY = "ompir.gpu.thread.id.y" () -> I32, PURE;
     ThreadIdZ = "ompir.gpu.thread.id.z" () -> I32, PURE;
@@ -202,6 +205,7 @@ intrinsics! {
     DynamicShared = "ompir.gpu.dynamic.shared" () -> SHARED_PTR, PURE;
     IsShared = "ompir.gpu.is.shared" (PTR) -> I1, PURE;
     IsPrivate = "ompir.gpu.is.private" (PTR) -> I1, PURE;
+    Clock = "ompir.gpu.clock" () -> I64, MEMORY;
     IsDevice = "ompir.gpu.is.device" () -> I1, PURE;
 }
 

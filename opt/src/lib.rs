@@ -16,6 +16,7 @@ mod inline;
 pub mod link;
 pub mod loads;
 pub mod maths;
+pub mod lower;
 pub mod parallel;
 mod pass;
 mod pipeline;

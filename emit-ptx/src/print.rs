@@ -1,0 +1,170 @@
+//! Prints a program. Everything has been decided before.
+
+mod function;
+mod text;
+
+use hashbrown::{HashMap, HashSet};
+use ompir_ir::{AddrSpace, Func, Global, Linkage, Module, Name, Signature, Type};
+use ompir_opt::lower::Relocation;
+
+use self::text::{Text, put};
+use crate::features::PARAM_SPACE;
+use crate::machine::{Class, RESULT_STRIDE, result_types};
+use crate::opcode::Ty;
+use crate::program::Program;
+use crate::select::memory_type;
+use crate::variable::Variable;
+
+pub(crate) fn program(module: &Module, program: &Program) -> String {
+    let file_numbers = program.files.iter().copied().zip(1..).collect();
+    let printer = || Printer { module, program, file_numbers: &file_numbers, out: Text::default() };
+    let instruction_count = program.functions.iter().map(|(_, function)| function.instructions.len()).sum();
+    let bodies = ompir_opt::parallel::map(program.functions.iter().collect(), instruction_count, |(func, function)| {
+        let mut printer = printer();
+        printer.function(*func, function);
+        printer.out.0
+    });
+    let mut printer = printer();
+    printer.preamble();
+    let mut text = printer.out.0;
+    text.reserve(bodies.iter().map(String::len).sum());
+    text.extend(bodies);
+    text
+}
+
+struct Printer<'a> {
+    module: &'a Module,
+    program: &'a Program,
+    file_numbers: &'a HashMap<Name, u32>,
+    out: Text,
+}
+
+impl Printer<'_> {
+    fn preamble(&mut self) {
+        let program = self.program;
+        put!(self.out, ".version ", &*program.version.to_string(), "\n.target sm_", program.sm.number(), "\n.address_size 64\n");
+        self.section(!program.files.is_empty());
+        for (number, &file) in (1_u32..).zip(&program.files) {
+            put!(self.out, ".file ", number, " ");
+            self.out.quoted(self.module.text(file));
+            put!(self.out, "\n");
+        }
+        self.section(!program.prototypes.is_empty());
+        for &func in &program.prototypes {
+            self.heading(func);
+            put!(self.out, ";\n");
+        }
+        self.section(program.has_dynamic_shared || !program.variables.is_empty());
+        if program.has_dynamic_shared {
+            put!(self.out, ".extern .shared .align 16 .u8 $shared[];\n");
+        }
+        // Only a visible variable can be declared ahead.
+        let forward: HashSet<Global> = program.forward_variables.iter().copied().collect();
+        for (global, variable) in program.variables.iter().filter(|(global, _)| forward.contains(global)) {
+            self.declare_variable(".extern ", *global, variable);
+            put!(self.out, ";\n");
+        }
+        for (global, variable) in &program.variables {
+            let linkage = if forward.contains(global) { ".visible " } else { linkage(self.module[*global].symbol.linkage) };
+            self.declare_variable(linkage, *global, variable);
+            self.initialiser(variable);
+            put!(self.out, ";\n");
+        }
+    }
+
+    fn section(&mut self, has_lines: bool) {
+        put!(self.out, if has_lines { "\n" } else { "" });
+    }
+
+    fn declare_variable(&mut self, linkage: &str, global: Global, variable: &Variable) {
+        put!(self.out, linkage, variable.space.text(), " .align ", variable.align.bytes(), " ", variable.unit.text(), " ");
+        put!(self.out, self.program.names.symbol(global), "[", variable.size / u64::from(variable.unit.bits() / 8), "]");
+    }
+
+    fn initialiser(&mut self, variable: &Variable) {
+        let unit = variable.unit.bits() as usize / 8;
+        let per_line = if variable.unit == Ty::U8 { 32 } else { 8 };
+        let mut relocations = variable.data.relocations.iter().peekable();
+        for (index, bytes) in variable.data.bytes.chunks(unit).enumerate() {
+            put!(self.out, if index == 0 { " = {" } else if index % per_line == 0 { ",\n\t" } else { ", " });
+            let offset = (index * unit) as u64;
+            relocations.next_if(|relocation| relocation.offset + 8 <= offset);
+            match relocations.peek().filter(|relocation| relocation.offset <= offset) {
+                None => put!(self.out, bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+                Some(relocation) if variable.unit == Ty::U64 => self.address(relocation),
+                Some(relocation) => {
+                    put!(self.out, "0xFF", &"00000000000000"[..2 * (offset - relocation.offset) as usize], "(");
+                    self.address(relocation);
+                    put!(self.out, ")");
+                }
+            }
+        }
+        put!(self.out, if variable.data.bytes.is_empty() { "" } else { "}" });
+    }
+
+    fn address(&mut self, relocation: &Relocation) {
+        let name = self.program.names.symbol(relocation.symbol);
+        if relocation.space == AddrSpace::GENERIC && relocation.symbol.as_global().is_some() {
+            put!(self.out, "generic(", name, ")");
+        } else {
+            put!(self.out, name);
+        }
+        self.offset(relocation.addend);
+    }
+
+    fn offset(&mut self, offset: i64) {
+        if offset != 0 {
+            put!(self.out, "+", offset);
+        }
+    }
+
+    /// What a function's declaration and its definition both start with.
+    fn heading(&mut self, func: Func) {
+        let (function, name) = (&self.module[func], self.program.names.symbol(func));
+        let signature = self.module.signature(func);
+        if !function.is_kernel() {
+            put!(self.out, if function.body.is_none() { ".extern " } else { linkage(function.symbol.linkage) }, ".func ");
+            return self.signature(signature, name, false);
+        }
+        put!(self.out, ".visible .entry ", name, "(");
+        for (index, (&ty, param)) in (0_u32..).zip(signature.params.iter().zip(self.module.kernel_params(func))) {
+            put!(self.out, if index == 0 { "\n\t" } else { ",\n\t" }, ".param ");
+            if ty == Type::ptr(PARAM_SPACE) {
+                put!(self.out, ".align ", param.align.bytes(), " .b8 $param", index, "[", param.size.max(1), "]");
+            } else {
+                put!(self.out, memory_type(ty).text(), " $param", index);
+            }
+        }
+        put!(self.out, ")");
+    }
+
+    /// A prototype for indirect calls has `_` for every name.
+    fn signature(&mut self, signature: &Signature, name: &str, is_prototype: bool) {
+        if signature.result != Type::VOID {
+            put!(self.out, "(");
+            self.declare_result(signature.result, if is_prototype { "_" } else { "$result" });
+            put!(self.out, ") ");
+        }
+        put!(self.out, name, "(");
+        for (index, &ty) in (0_u32..).zip(&signature.params) {
+            put!(self.out, if index == 0 { "" } else { ", " }, ".param ", Class::of(ty).passed_as().text());
+            if is_prototype { put!(self.out, " _") } else { put!(self.out, " $param", index) }
+        }
+        put!(self.out, ")");
+    }
+
+    fn declare_result(&mut self, ty: Type, name: &str) {
+        match result_types(self.module, ty)[..] {
+            [only] => put!(self.out, ".param ", Class::of(only).passed_as().text(), " ", name),
+            ref members => put!(self.out, ".param .align 8 .b8 ", name, "[", members.len() as i64 * i64::from(RESULT_STRIDE), "]"),
+        }
+    }
+}
+
+fn linkage(linkage: Linkage) -> &'static str {
+    match linkage {
+        Linkage::External => ".visible ",
+        _ if linkage.is_local() => "",
+        _ => ".weak ",
+    }
+}

@@ -1,0 +1,68 @@
+//! An output buffer that skips the formatting machinery, which would take most of the time.
+
+#[derive(Default)]
+pub(super) struct Text(pub(super) String);
+
+/// Appends strings and decimal numbers to a [`Text`].
+macro_rules! put {
+    ($text:expr, $($piece:expr),+) => {{
+        $($crate::print::text::Piece::append_to($piece, &mut $text);)+
+    }};
+}
+pub(super) use put;
+
+pub(super) trait Piece {
+    fn append_to(self, text: &mut Text);
+}
+
+impl Piece for &str {
+    #[inline]
+    fn append_to(self, text: &mut Text) {
+        text.0.push_str(self);
+    }
+}
+
+impl Piece for u64 {
+    fn append_to(mut self, text: &mut Text) {
+        let (mut digits, mut start) = ([0_u8; 20], 20);
+        while self != 0 || start == digits.len() {
+            start -= 1;
+            (digits[start], self) = (b'0' + (self % 10) as u8, self / 10);
+        }
+        text.0.extend(digits[start..].iter().map(|&digit| char::from(digit & 0x7f)));
+    }
+}
+
+impl Piece for u32 {
+    fn append_to(self, text: &mut Text) {
+        u64::from(self).append_to(text);
+    }
+}
+
+impl Piece for i64 {
+    fn append_to(self, text: &mut Text) {
+        put!(*text, if self < 0 { "-" } else { "" }, self.unsigned_abs());
+    }
+}
+
+impl Text {
+    /// Appends the low `count` digits of `value` in the base `2^bits`.
+    pub(super) fn digits(&mut self, value: u64, bits: u32, count: u32) {
+        let digit = |index: u32| char::from(b"0123456789ABCDEF"[(value >> (bits * index)) as usize & ((1 << bits) - 1)]);
+        self.0.extend((0..count).rev().map(digit));
+    }
+
+    /// Appends a string literal. The assembler takes only ASCII, and ends one at any quote.
+    pub(super) fn quoted(&mut self, string: &str) {
+        self.0.push('"');
+        for byte in string.bytes() {
+            if matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\') {
+                self.0.push(byte.into());
+            } else {
+                self.0.push('\\');
+                self.digits(byte.into(), 3, 3);
+            }
+        }
+        self.0.push('"');
+    }
+}

@@ -1,0 +1,176 @@
+//! Decides what a PTX file holds, in what order, and under what names.
+
+use hashbrown::{HashMap, HashSet};
+use ompir_ir::kernel::CompiledKernel;
+use ompir_ir::{Body, Dialect, Error, ErrorKind, Func, Global, Module, Name, Namer, Sm, Symbol};
+
+use crate::machine::{Function, Place};
+use crate::resources;
+use crate::variable::Variable;
+use crate::version::{Requirement, Version};
+
+/// The functions that the driver supplies.
+const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+
+/// Our own names start with `$` or `%`, which no symbol does.
+const DIALECT: Dialect = Dialect {
+    punctuation: "$",
+    is_reserved: |name| matches!(name, "_" | "A7" | "WARP_SZ" | "function_name" | "inlined_at") || name.starts_with("__cuda_"),
+};
+
+pub(crate) struct Program {
+    pub(crate) sm: Sm,
+    pub(crate) version: Version,
+    pub(crate) names: Namer,
+    /// The source files, in the order of their numbers from 1.
+    pub(crate) files: Vec<Name>,
+    /// The functions that something names, which PTX wants declared first.
+    pub(crate) prototypes: Vec<Func>,
+    /// Variables that an initialiser names before they can be defined.
+    pub(crate) forward_variables: Vec<Global>,
+    pub(crate) variables: Vec<(Global, Variable)>,
+    pub(crate) has_dynamic_shared: bool,
+    pub(crate) functions: Vec<(Func, Function)>,
+    pub(crate) kernels: Vec<CompiledKernel>,
+}
+
+/// A symbol's definition, and the symbols that it names.
+pub(crate) struct Item {
+    pub(crate) definition: Definition,
+    pub(crate) references: Vec<Symbol>,
+}
+
+pub(crate) enum Definition {
+    Function(Function),
+    Variable(Variable),
+    SystemCall,
+}
+
+impl Program {
+    pub(crate) fn new(
+        module: &Module,
+        sm: Sm,
+        wanted_version: Option<Version>,
+        compile: impl Fn(Func, &Body) -> Result<Function, Error> + Sync,
+    ) -> Result<Self, Error> {
+        let compiled = ompir_opt::parallel::map_bodies(module, |func, body| (func, compile(func, body)));
+        let Reached { mut items, postorder, forward_variables } = reach(module, compiled.into_iter().collect())?;
+        let names = Namer::new(module, DIALECT);
+        let kernels = resources::describe_kernels(module, &names, &items, &postorder)?;
+        let named: HashSet<Symbol> = items.values().flat_map(|item| &item.references).copied().collect();
+        let mut needs = vec![Requirement { version: Version::introducing(sm), cause: "the chip" }];
+        needs.extend(kernels.iter().map(resources::requirement));
+        let (mut functions, mut variables) = (Vec::new(), Vec::new());
+        for symbol in postorder {
+            match (symbol, items.remove(&symbol).map(|item| item.definition)) {
+                (Symbol::Func(func), Some(Definition::Function(function))) => {
+                    needs.push(function.requirement());
+                    functions.push((func, function));
+                }
+                (Symbol::Global(global), Some(Definition::Variable(variable))) => {
+                    needs.push(variable.requirement());
+                    variables.push((global, variable));
+                }
+                _ => {}
+            }
+        }
+        functions.sort_by_key(|function| function.0);
+        Ok(Self {
+            sm,
+            version: choose_version(needs.into_iter().max().unwrap_or(Requirement::NONE), wanted_version)?,
+            names,
+            files: source_files(module, &functions),
+            prototypes: module.functions().filter(|&func| named.contains(&Symbol::Func(func))).collect(),
+            forward_variables,
+            variables,
+            has_dynamic_shared: functions.iter().any(|(_, function)| function.places().any(|place| place == Place::DynamicShared)),
+            functions,
+            kernels,
+        })
+    }
+}
+
+fn choose_version(need: Requirement, wanted: Option<Version>) -> Result<Version, Error> {
+    match wanted {
+        Some(wanted) if wanted < need.version => {
+            Err(Error::new(ErrorKind::Unsupported, format!("PTX {wanted} was asked for, but {} needs {}", need.cause, need.version)))
+        }
+        _ => Ok(wanted.unwrap_or(need.version)),
+    }
+}
+
+fn source_files(module: &Module, functions: &[(Func, Function)]) -> Vec<Name> {
+    let locs = functions.iter().flat_map(|(_, function)| &function.instructions).filter_map(|instruction| instruction.loc);
+    let mut seen = HashSet::new();
+    locs.map(|loc| module.source_position(loc).file).filter(|&file| seen.insert(file)).collect()
+}
+
+/// What can be reached from outside.
+struct Reached {
+    items: HashMap<Symbol, Item>,
+    /// Each symbol comes after those that it names, except around a cycle.
+    postorder: Vec<Symbol>,
+    forward_variables: Vec<Global>,
+}
+
+/// Walks from the symbols that others can see. An error in any other symbol does not matter.
+fn reach(module: &Module, mut compiled: HashMap<Func, Result<Function, Error>>) -> Result<Reached, Error> {
+    let is_kernel = |symbol: Symbol| symbol.as_func().is_some_and(|func| module[func].is_kernel());
+    let is_root = |&symbol: &Symbol| !module.is_declaration(symbol) && (is_kernel(symbol) || !module.symbol(symbol).linkage.is_discardable());
+    let (mut items, mut postorder) = (HashMap::<Symbol, Item>::new(), Vec::new());
+    for root in module.symbols().filter(is_root) {
+        // Each symbol on the path, and how many of its references have been followed.
+        let mut path: Vec<(Symbol, usize)> = Vec::new();
+        let mut next = Some(root);
+        loop {
+            if let Some(symbol) = next.filter(|symbol| !items.contains_key(symbol)) {
+                let definition = define(module, symbol, &mut compiled)?.ok_or_else(|| undefined(module, symbol, &path))?;
+                items.insert(symbol, Item { references: references(&definition), definition });
+                path.push((symbol, 0));
+            }
+            let Some((symbol, followed)) = path.last_mut() else { break };
+            next = items[symbol].references.get(*followed).copied();
+            *followed += 1;
+            if next.is_none() {
+                postorder.extend(path.pop().map(|finished| finished.0));
+            }
+        }
+    }
+    let (mut known, mut forward_variables) = (HashSet::new(), Vec::new());
+    for global in postorder.iter().filter_map(|symbol| symbol.as_global()) {
+        let named = items[&Symbol::Global(global)].references.iter().filter_map(|symbol| symbol.as_global());
+        forward_variables.extend(named.filter(|&other| known.insert(other)));
+        known.insert(global);
+    }
+    Ok(Reached { items, postorder, forward_variables })
+}
+
+fn define(module: &Module, symbol: Symbol, compiled: &mut HashMap<Func, Result<Function, Error>>) -> Result<Option<Definition>, Error> {
+    let name = module.symbol_name(symbol);
+    Ok(match symbol {
+        Symbol::Func(func) => match compiled.remove(&func) {
+            Some(function) => Some(Definition::Function(function.map_err(|error| error.in_function(name))?)),
+            None => SYSTEM_CALLS.contains(&name).then_some(Definition::SystemCall),
+        },
+        Symbol::Global(global) if !module.is_declaration(global) => Some(Definition::Variable(Variable::new(module, global)?)),
+        _ => None,
+    })
+}
+
+fn references(definition: &Definition) -> Vec<Symbol> {
+    let mut symbols: Vec<Symbol> = match definition {
+        Definition::Function(function) => function.places().filter_map(|place| if let Place::Symbol(symbol) = place { Some(symbol) } else { None }).collect(),
+        Definition::Variable(variable) => variable.data.relocations.iter().map(|relocation| relocation.symbol).collect(),
+        Definition::SystemCall => Vec::new(),
+    };
+    symbols.sort_unstable();
+    symbols.dedup();
+    symbols
+}
+
+fn undefined(module: &Module, symbol: Symbol, path: &[(Symbol, usize)]) -> Error {
+    const SHOWN: usize = 8;
+    let users: Vec<String> = path.iter().rev().take(SHOWN).map(|user| format!("@{}", module.symbol_name(user.0))).collect();
+    let message = format!("@{} is not defined for the GPU, but is used by {}", module.symbol_name(symbol), users.join(", from "));
+    Error::new(ErrorKind::Link, message).at(module.symbol(symbol).origin)
+}

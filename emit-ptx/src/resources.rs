@@ -1,0 +1,107 @@
+//! Describes each kernel, and checks it against the limits that all chips from `sm_70` share.
+
+use hashbrown::{HashMap, HashSet};
+use ompir_ir::kernel::CompiledKernel;
+use ompir_ir::{Align, Error, ErrorKind, Module, Namer, Symbol};
+
+use crate::machine::{Function, Operand, Place};
+use crate::opcode::{Modifier, Opcode};
+use crate::program::{Definition, Item};
+use crate::variable::Variable;
+use crate::version::Requirement;
+
+const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
+const MAX_CONSTANT_BYTES: u64 = 64 << 10;
+const MAX_STACK_BYTES: u64 = 512 << 10;
+const MAX_PARAM_BYTES: u64 = 32_764;
+const MAX_PARAM_BYTES_BEFORE_8_1: u64 = 4096;
+const MAX_THREADS: u64 = 1024;
+
+/// What a symbol needs, with all that it names.
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    stack_bytes: u64,
+    has_dynamic_stack: bool,
+    /// Whether it may reach a shared variable.
+    may_share: bool,
+}
+
+pub(crate) fn describe_kernels(module: &Module, names: &Namer, items: &HashMap<Symbol, Item>, postorder: &[Symbol]) -> Result<Vec<CompiledKernel>, Error> {
+    let constants = postorder.iter().filter_map(|symbol| variable_in(&items[symbol], Modifier::Const));
+    check("the module needs", packed_size(constants.map(|variable| (variable.size, variable.align))), "bytes of constant memory", MAX_CONSTANT_BYTES)?;
+    let mut needs = HashMap::<Symbol, Needs>::new();
+    for &symbol in postorder {
+        let item = &items[&symbol];
+        // What has no entry yet closes a cycle.
+        let may_share = item.references.iter().any(|other| needs.get(other).is_none_or(|other| other.may_share));
+        let stack = if let Definition::Function(function) = &item.definition { stack_needs(function, &needs) } else { Needs::default() };
+        needs.insert(symbol, Needs { may_share: may_share || variable_in(item, Modifier::Shared).is_some(), ..stack });
+    }
+    let describe = |func| {
+        let need = needs[&Symbol::Func(func)];
+        let mut kernel = CompiledKernel::default();
+        (kernel.name, kernel.symbol) = (module.symbol_name(func).to_owned(), names.symbol(func).to_owned());
+        (kernel.params, kernel.max_threads) = (module.kernel_params(func), module[func].launch_bounds.max_threads);
+        (kernel.resources.stack_bytes, kernel.resources.has_dynamic_stack) = (need.stack_bytes, need.has_dynamic_stack);
+        kernel.resources.shared_bytes = shared_bytes(func.into(), items, &needs);
+        check_kernel(&kernel).map_err(|error| error.in_function(&kernel.name).at(module[func].symbol.origin))?;
+        Ok(kernel)
+    };
+    module.bodies().map(|(func, _)| func).filter(|&func| module[func].is_kernel()).map(describe).collect()
+}
+
+pub(crate) fn requirement(kernel: &CompiledKernel) -> Requirement {
+    if param_bytes(kernel) > MAX_PARAM_BYTES_BEFORE_8_1 { Requirement::new(8, 1, "a kernel with more than 4096 bytes of parameters") } else { Requirement::NONE }
+}
+
+fn variable_in(item: &Item, space: Modifier) -> Option<&Variable> {
+    match &item.definition {
+        Definition::Variable(variable) if variable.space == space => Some(variable),
+        _ => None,
+    }
+}
+
+fn packed_size(objects: impl Iterator<Item = (u64, Align)>) -> u64 {
+    objects.fold(0, |end, (size, align)| align.round_up(end).saturating_add(size))
+}
+
+fn param_bytes(kernel: &CompiledKernel) -> u64 {
+    kernel.params.last().map_or(0, |last| last.offset.saturating_add(last.size))
+}
+
+fn stack_needs(function: &Function, known: &HashMap<Symbol, Needs>) -> Needs {
+    let mut deepest = Needs::default();
+    for instruction in &function.instructions {
+        let callee = match (instruction.mnemonic.opcode, function.sources(instruction)) {
+            (Opcode::Call, [_, Operand::Place(Place::Symbol(callee)), ..]) => known.get(callee),
+            (Opcode::Call | Opcode::Alloca, _) => None,
+            _ => continue,
+        };
+        deepest.stack_bytes = deepest.stack_bytes.max(callee.map_or(0, |callee| callee.stack_bytes));
+        deepest.has_dynamic_stack |= callee.is_none_or(|callee| callee.has_dynamic_stack);
+    }
+    let frame = packed_size(function.slots.iter().map(|slot| (slot.size, slot.align)));
+    Needs { stack_bytes: frame.saturating_add(deepest.stack_bytes), ..deepest }
+}
+
+fn shared_bytes(kernel: Symbol, items: &HashMap<Symbol, Item>, needs: &HashMap<Symbol, Needs>) -> u64 {
+    let (mut reached, mut seen, mut next) = (vec![kernel], HashSet::<Symbol>::from([kernel]), 0);
+    while let Some(symbol) = reached.get(next) {
+        next += 1;
+        reached.extend(items[symbol].references.iter().filter(|&other| needs[other].may_share && seen.insert(*other)));
+    }
+    reached.sort_unstable();
+    packed_size(reached.iter().filter_map(|symbol| variable_in(&items[symbol], Modifier::Shared)).map(|variable| (variable.size, variable.align)))
+}
+
+fn check_kernel(kernel: &CompiledKernel) -> Result<(), Error> {
+    let needs = "the kernel needs";
+    check(needs, kernel.resources.shared_bytes, "bytes of static shared memory", MAX_STATIC_SHARED_BYTES)?;
+    check(needs, kernel.resources.stack_bytes, "bytes of stack for each thread", MAX_STACK_BYTES)?;
+    check(needs, param_bytes(kernel), "bytes of parameters", MAX_PARAM_BYTES)?;
+    check("the kernel allows", kernel.max_threads.unwrap_or(0).into(), "threads in a block", MAX_THREADS)
+}
+
+fn check(subject: &str, amount: u64, unit: &str, limit: u64) -> Result<(), Error> {
+    if amount <= limit { Ok(()) } else { Err(Error::new(ErrorKind::Limit, format!("{subject} {amount} {unit}, but an NVIDIA GPU's limit is {limit}"))) }
+}

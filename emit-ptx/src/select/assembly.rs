@@ -1,0 +1,78 @@
+//! Selects inline assembly, with the register and number constraints that clang passes on.
+
+use ompir_ir::{Error, InlineAsm, Inst, Type, Value};
+
+use super::{Members, Selector};
+use crate::machine::{Class, Operand, Reg, result_types};
+use crate::opcode::{Opcode, Ty};
+use crate::template;
+
+impl Selector<'_> {
+    pub(super) fn inline_assembly(&mut self, inst: Inst, assembly: InlineAsm) -> Result<Option<Operand>, Error> {
+        let constraints = self.module.text(assembly.constraints);
+        let refusal = |this: &Self| this.unsupported(inst, format_args!("inline assembly of this type with the constraints `{constraints}`"));
+        let (outputs, inputs): (Vec<&str>, Vec<&str>) =
+            constraints.split(',').filter(|part| !part.is_empty() && !part.starts_with('~')).partition(|part| part.starts_with('='));
+        let (types, arguments) = (result_types(self.module, self.body.ty(inst)), self.body.call_arguments(inst));
+        if outputs.len() != types.len() || inputs.len() != arguments.len() {
+            return Err(refusal(self));
+        }
+        let is_known = |piece| !matches!(piece, template::Piece::Operand(index) if index >= outputs.len() + inputs.len());
+        let text = self.module.text(assembly.text);
+        if !text.is_ascii() || !template::pieces(text).all(|piece| piece.is_some_and(is_known)) {
+            return Err(self.unsupported(inst, "this template of inline assembly"));
+        }
+        let classes = outputs.iter().zip(&types).map(|(output, &ty)| class_for(output.trim_start_matches(['=', '&']), ty));
+        let classes: Vec<Class> = classes.collect::<Option<_>>().ok_or_else(|| refusal(self))?;
+        let results: Vec<Reg> = classes.iter().map(|&class| self.out.new_register(class)).collect();
+        let mut sources = vec![Operand::Template(assembly.text)];
+        for (&input, &argument) in inputs.iter().zip(arguments) {
+            let tied = input.parse::<usize>().ok();
+            let constraint = tied.map_or(Some(input), |output| Some(outputs.get(output)?.trim_start_matches(['=', '&'])));
+            let source = constraint.and_then(|constraint| self.assembly_input(constraint, argument)).ok_or_else(|| refusal(self))?;
+            if let Some(output) = tied {
+                self.out.push(Opcode::Mov.of(classes[output].ty()), &[results[output]], &[source], self.loc);
+            }
+            sources.push(tied.map_or(source, |output| results[output].into()));
+        }
+        self.out.push(Opcode::Assembly.into(), &results, &sources, self.loc);
+        let received = |((result, class), ty): ((Reg, Class), Type)| self.change_class(result.into(), class, Class::of(ty));
+        let members: Members = results.into_iter().zip(classes).zip(types).map(received).collect();
+        Ok(self.give(inst, members))
+    }
+
+    fn assembly_input(&mut self, constraint: &str, argument: Value) -> Option<Operand> {
+        if matches!(constraint, "n" | "i") {
+            return self.module.as_signed(argument).map(|number| Operand::Int(number as i64));
+        }
+        let ty = self.ty(argument);
+        let class = class_for(constraint, ty)?;
+        let source = self.register(argument);
+        Some(self.change_class(source.into(), Class::of(ty), class))
+    }
+
+    fn change_class(&mut self, value: Operand, from: Class, to: Class) -> Operand {
+        let mnemonic = match (from, to) {
+            _ if from == to => return value,
+            (_, Class::Half) => Opcode::Cvt.of(Ty::U16).of(Ty::U32),
+            (Class::Half, _) => Opcode::Cvt.of(Ty::U32).of(Ty::U16),
+            (Class::B32 | Class::F32, _) => Opcode::Mov.of(Ty::B32),
+            _ => Opcode::Mov.of(Ty::B64),
+        };
+        self.define(mnemonic, to, &[value])
+    }
+}
+
+/// The registers that `constraint` asks for, if they can hold a `ty`.
+fn class_for(constraint: &str, ty: Type) -> Option<Class> {
+    let is_long = matches!(ty, Type::I64 | Type::F64) || ty.is_ptr();
+    match (constraint, ty) {
+        ("b", Type::I1) => Some(Class::Pred),
+        ("h" | "c", Type::I8 | Type::I16 | Type::F16) => Some(Class::Half),
+        ("r", Type::I32 | Type::F32) => Some(Class::B32),
+        ("f", Type::I32 | Type::F32) => Some(Class::F32),
+        ("l" | "N", _) if is_long => Some(Class::B64),
+        ("d", _) if is_long => Some(Class::F64),
+        _ => None,
+    }
+}

@@ -1,0 +1,113 @@
+//! Selects conversions.
+
+use ompir_ir::{CastOp, Error, Inst, Op, Signedness, Type, Value};
+
+use super::{Selector, float_type, memory_type, signed_type, unsigned_type};
+use crate::machine::{Class, Operand};
+use crate::opcode::{Modifier, Opcode, Ty};
+
+impl Selector<'_> {
+    pub(super) fn convert(&mut self, inst: Inst, op: CastOp, value: Value) -> Result<Operand, Error> {
+        let (from, to) = (self.ty(value), self.body.ty(inst));
+        let cvt = |rounding: Option<Modifier>, to, from| Opcode::Cvt.with(rounding).of(to).of(from);
+        let mnemonic = match op {
+            CastOp::Trunc if to == Type::I1 => {
+                let word = self.low_word(value);
+                let bit = self.compute(Opcode::And.of(Ty::B32), &[word, Operand::Int(1)]);
+                return Ok(self.is_nonzero(bit));
+            }
+            CastOp::Trunc => return Ok(self.low_word(value)),
+            CastOp::ZExt => return Ok(self.extend(value, Class::of(to), Signedness::Unsigned)),
+            CastOp::SExt => return Ok(self.extend(value, Class::of(to), Signedness::Signed)),
+            CastOp::AddrSpaceCast => return self.change_space(inst, value),
+            CastOp::FpExt => cvt(None, float_type(to), float_type(from)),
+            CastOp::FpTrunc => cvt(Some(Modifier::Rn), float_type(to), float_type(from)),
+            CastOp::FpToSi => cvt(Some(Modifier::Rzi), signed_type(to), float_type(from)),
+            CastOp::FpToUi => cvt(Some(Modifier::Rzi), unsigned_type(to), float_type(from)),
+            CastOp::SiToFp => cvt(Some(Modifier::Rn), float_type(to), signed_type(from)),
+            CastOp::UiToFp => cvt(Some(Modifier::Rn), float_type(to), unsigned_type(from)),
+            _ if Class::of(from) == Class::of(to) => return Ok(self.bare(value)),
+            _ if to == Type::F16 => cvt(None, Ty::U16, Ty::U32),
+            _ if from == Type::F16 => cvt(None, Ty::U32, Ty::U16),
+            _ => Opcode::Mov.of(if matches!(from, Type::I32 | Type::F32) { Ty::B32 } else { Ty::B64 }),
+        };
+        let source = self.register(value);
+        Ok(self.define(mnemonic, Class::of(to), &[source.into()]))
+    }
+
+    pub(super) fn is_nonzero(&mut self, word: Operand) -> Operand {
+        self.define(Opcode::Setp.with(Modifier::Ne).of(Ty::U32), Class::Pred, &[word, Operand::Int(0)])
+    }
+
+    /// The low 32 bits of an integer's register.
+    pub(super) fn low_word(&mut self, value: Value) -> Operand {
+        if Class::of(self.ty(value)) == Class::B32 {
+            return self.bare(value);
+        }
+        match self.narrowed(value, Ty::U32).or_else(|| self.narrowed(value, Ty::S32)).unwrap_or(self.bare(value)) {
+            Operand::Int(number) => Operand::Int((number as i32).into()),
+            Operand::Reg(reg) if self.out.registers[reg].class == Class::B32 => reg.into(),
+            _ => {
+                let wide = self.register(value);
+                self.reuse(Opcode::Cvt.of(Ty::U32).of(Ty::U64), Class::B32, wide.into(), None).into()
+            }
+        }
+    }
+
+    /// An integer extended to fill a register of `class`.
+    pub(super) fn extend(&mut self, value: Value, class: Class, signedness: Signedness) -> Operand {
+        let (from, is_signed) = (self.ty(value), signedness == Signedness::Signed);
+        if let Some(number) = if is_signed { self.module.as_signed(value) } else { self.module.as_unsigned(value).map(|number| number as i128) } {
+            return Operand::Int(number as i64);
+        }
+        if from == Type::I1 {
+            let sources = [Operand::Int(if is_signed { -1 } else { 1 }), Operand::Int(0), self.operand(value)];
+            return self.compute(Opcode::Selp.of(class.ty()), &sources);
+        }
+        let is_loaded_so = matches!(self.body.definition(value), Some((load, Op::Load(_))) if self.load_signedness(load) == signedness);
+        if class == Class::of(from) && (is_loaded_so || !matches!(from, Type::I8 | Type::I16)) {
+            return self.operand(value);
+        }
+        let to = if class == Class::B64 { Type::I64 } else { Type::I32 };
+        let mnemonic = if is_signed { Opcode::Cvt.of(signed_type(to)).of(signed_memory_type(from)) } else { Opcode::Cvt.of(unsigned_type(to)).of(memory_type(from)) };
+        let source = self.register(value);
+        self.reuse(mnemonic, class, source.into(), None).into()
+    }
+
+    /// How a load of `i8` or `i16` fills its register: as its first user would extend it.
+    pub(super) fn load_signedness(&self, load: Inst) -> Signedness {
+        let is_narrow = matches!(self.body.ty(load), Type::I8 | Type::I16);
+        match self.body.users(load).next().map(|user| self.body.op(user)) {
+            Some(Op::Cast(CastOp::SExt)) if is_narrow => Signedness::Signed,
+            _ => Signedness::Unsigned,
+        }
+    }
+
+    /// Goes through a generic address, since PTX converts only to and from those.
+    fn change_space(&mut self, inst: Inst, pointer: Value) -> Result<Operand, Error> {
+        let (from, to) = (self.space(inst, self.ty(pointer))?, self.space(inst, self.body.ty(inst))?);
+        if from == Some(Modifier::Param) || to == Some(Modifier::Param) {
+            return Err(self.unsupported(inst, "a generic pointer to a kernel's parameter"));
+        }
+        let mut address = match self.bare(pointer) {
+            number @ Operand::Int(_) => self.in_register(number, Class::B64).into(),
+            address => address,
+        };
+        if from.is_some() {
+            address = self.reuse(Opcode::Cvta.with(from).of(Ty::U64), Class::B64, address, None).into();
+        }
+        if to.is_some() {
+            let generic = self.in_register(address, Class::B64);
+            address = self.compute(Opcode::CvtaTo.with(to).of(Ty::U64), &[generic.into()]);
+        }
+        Ok(address)
+    }
+}
+
+pub(super) fn signed_memory_type(ty: Type) -> Ty {
+    match ty {
+        Type::I8 => Ty::S8,
+        Type::I16 => Ty::S16,
+        _ => signed_type(ty),
+    }
+}

@@ -1,0 +1,152 @@
+//! The lowerings that both GPU back ends share.
+//!
+//! [`bind_target`] runs before the optimiser and commits a module to its GPU. After the
+//! optimiser, [`legalise`] reduces it to what one of our back ends selects, or
+//! [`use_vendor_forms`] makes it input for `llc`.
+
+mod aggregates;
+mod atomics;
+mod bind;
+mod calls;
+mod constants;
+mod cursor;
+mod data;
+mod division;
+mod expand;
+mod float;
+mod from_vendor;
+mod integer;
+mod memory;
+mod parts;
+mod pointers;
+mod prepare;
+mod switch;
+mod to_vendor;
+mod wide;
+
+use ompir_ir::{AddrSpace, Body, Error, ErrorKind, Func, Inst, Intrinsic, Module, RmwOp, Type};
+
+pub use self::bind::bind_target;
+pub use self::data::{InitialBytes, Relocation, initial_bytes};
+pub use self::to_vendor::use_vendor_forms;
+
+/// Something that a back end may select by itself. [`legalise`] expands what it does not.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Feature {
+    /// Division, shifts and comparisons of `i8` and `i16`: what depends on their upper bits.
+    NarrowArithmetic,
+    /// Division and remainder of `i64`.
+    Division64,
+    /// Loads and stores that are less aligned than their size.
+    MisalignedAccess,
+    /// Loads and stores of 2 or 4 elements and up to 16 bytes, aligned to their size. Only
+    /// `extractelement` reads such a load, and `insertelement` builds what is stored.
+    VectorAccess,
+    /// `fadd`, `fsub`, `fmul` and `fma` of `half`, and rounding `double` to it.
+    HalfArithmetic,
+    /// An intrinsic whose first argument has this type: `i32`, `i64`, `float` or `double`.
+    Intrinsic(Intrinsic, Type),
+    /// An atomic update of 32 or 64 bits.
+    Atomic(RmwOp, Type, AddrSpace),
+}
+
+/// What a back end wants of [`legalise`].
+#[derive(Clone, Copy)]
+pub struct Legal<'a> {
+    /// Whether it selects a feature by itself.
+    pub has: &'a (dyn Fn(Feature) -> bool + Sync),
+    /// The address space of a kernel's arguments.
+    pub kernel_param_space: AddrSpace,
+    /// How many scalars a function may return. More go through the caller's stack.
+    pub max_results: usize,
+}
+
+impl Legal<'_> {
+    fn has(&self, feature: Feature) -> bool {
+        (self.has)(feature)
+    }
+}
+
+/// Reduces a verified GPU module to the IR that a back end selects.
+///
+/// # What is left
+///
+/// - Values are `i1`, `i8`, `i16`, `i32`, `i64`, `half`, `float`, `double` and pointers. `i1` is
+///   only combined, selected, extended and passed; `half` is only moved and converted from and to
+///   `float`. Conversions between integers and floats use `i32` or `i64`.
+/// - Signatures hold those scalars. Several results form a flat struct, which `insertvalue` builds
+///   just before `ret` and `extractvalue` reads just after the call. A `byval` argument points to
+///   a copy that the caller makes; variadic arguments are one pointer to a buffer.
+/// - A kernel parameter of any other type is `byref`, in [`Legal::kernel_param_space`].
+/// - `cmpxchg` has 32 or 64 bits, and only its first member is read.
+/// - Stack slots are in [`AddrSpace::PRIVATE`], and those of fixed size start the entry block.
+/// - Constants are numbers, null, `undef`, `poison` and the bare addresses of symbols.
+/// - Every block is reachable, and ends in `ret`, `unreachable` or a branch to distinct blocks.
+///
+/// Every back end selects `sqrt`, `fma`, `fmuladd`, `fabs`, `minnum`, `maxnum`, `floor`, `ceil`,
+/// `trunc` and `roundeven`, and for `i32` `ctpop`, `ctlz`, `bitreverse` and the unsigned high
+/// product. Intrinsics that have no expansion stay, for the back end to select or refuse.
+///
+/// # Errors
+///
+/// If the module has no GPU, or uses something that no GPU can do.
+pub fn legalise(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error> {
+    bind_target(module)?;
+    prepare::symbols(module);
+    edit_all(module, prepare::function)?;
+    calls::lower(module, legal)?;
+    let stack_escapes = module
+        .bodies()
+        .any(|(_, body)| pointers::stack_escapes(body));
+    edit_all(module, |body, module| {
+        let size = body.inst_capacity();
+        atomics::lower(body, module, legal, stack_escapes)?;
+        aggregates::split(body, module, legal)?;
+        switch::lower(body, module);
+        constants::materialise(body, module);
+        division::add_short_cuts(body, module);
+        expand::function(body, module, legal)?;
+        if wide::split(body, module)? {
+            // Products of limbs may need an expansion of their own.
+            expand::function(body, module, legal)?;
+        }
+        memory::split_misaligned(body, module, legal);
+        if body.inst_capacity() != size {
+            prepare::remove_unused(body, module);
+        }
+        Ok(())
+    })
+}
+
+/// Runs `step` on every body, and names the function in the first error.
+fn edit_all(
+    module: &mut Module,
+    step: impl Fn(&mut Body, &Module) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
+    let functions: Vec<Func> = module.bodies().map(|(func, _)| func).collect();
+    let edit = |body: &mut Body, module: &Module, func| {
+        step(body, module).map_err(|error| error.in_function(module.symbol_name(func)))
+    };
+    crate::parallel::edit_bodies(module, &functions, edit)
+        .into_iter()
+        .collect()
+}
+
+/// The error for `what` at `inst`.
+fn unsupported(body: &Body, module: &Module, inst: Inst, what: impl std::fmt::Display) -> Error {
+    body.error_at(
+        module,
+        inst,
+        ErrorKind::Unsupported,
+        format!("{what} is not supported on a GPU"),
+    )
+}
+
+/// Whether back ends have registers for `ty`.
+fn is_legal_type(ty: Type) -> bool {
+    matches!(
+        ty,
+        Type::I1 | Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F16 | Type::F32 | Type::F64
+    ) || ty.is_ptr()
+}

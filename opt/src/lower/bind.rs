@@ -1,0 +1,105 @@
+//! Commits a module to its GPU.
+
+use ompir_ir::{
+    AddrSpace, Arch, Attribute, Body, CastOp, Error, ErrorKind, Func, Intrinsic, Module, Op,
+    Target, Type,
+};
+
+use super::{from_vendor, pointers};
+
+/// Commits a verified module to its GPU. Doing so twice changes nothing.
+///
+/// The vendors' `llvm.nvvm.*` and `llvm.amdgcn.*` calls become portable intrinsics, those that
+/// the chip decides become constants, and variables and stack slots that have no address space
+/// get the one that the target wants.
+///
+/// # Errors
+///
+/// If no GPU has been chosen, or a variable is thread-local.
+pub fn bind_target(module: &mut Module) -> Result<(), Error> {
+    let arch = chosen_arch(module)?;
+    place_globals(module)?;
+    let vendor_calls = from_vendor::declarations(module);
+    for func in module.functions().collect::<Vec<_>>() {
+        if arch.target() == Target::Amdgcn {
+            forget_unused_inputs(module, func);
+        }
+        module.edit_body(func, |body, module| {
+            from_vendor::translate(body, module, &vendor_calls, arch);
+            bind_body(body, module, arch);
+        });
+    }
+    Ok(())
+}
+
+pub(super) fn chosen_arch(module: &Module) -> Result<Arch, Error> {
+    module.arch().ok_or_else(|| {
+        Error::new(
+            ErrorKind::Invalid,
+            "no GPU has been chosen for the module; call `Module::set_arch`",
+        )
+    })
+}
+
+fn place_globals(module: &mut Module) -> Result<(), Error> {
+    let mut moved = hashbrown::HashMap::new();
+    for global in module.globals().collect::<Vec<_>>() {
+        let name = module.symbol_name(global);
+        if module[global].thread_local.is_some() {
+            let message = format!("the thread-local variable @{name} is not supported on a GPU");
+            return Err(
+                Error::new(ErrorKind::Unsupported, message).at(module[global].symbol.origin)
+            );
+        }
+        if module[global].symbol.space == AddrSpace::GENERIC && !name.starts_with("llvm.") {
+            let old = module.address_of(global);
+            module[global].symbol.space = AddrSpace::GLOBAL;
+            moved.insert(
+                old,
+                module.const_expr(
+                    Op::Cast(CastOp::AddrSpaceCast),
+                    Type::PTR,
+                    &[module.address_of(global)],
+                ),
+            );
+        }
+    }
+    if !moved.is_empty() {
+        module.replace_constants(&moved);
+    }
+    Ok(())
+}
+
+/// LLVM notes which hidden inputs a function does not read. Linking may have made that false.
+fn forget_unused_inputs(module: &mut Module, func: Func) {
+    let is_note = |attribute| matches!(attribute, Attribute::String(key, _) if module.text(key).starts_with("amdgpu-no-"));
+    let attributes = module[func].attributes;
+    if module
+        .attribute_entries(attributes)
+        .iter()
+        .any(|entry| is_note(entry.1))
+    {
+        module[func].attributes =
+            module.retain_attributes(attributes, |_, attribute| !is_note(attribute));
+    }
+}
+
+fn bind_body(body: &mut Body, module: &Module, arch: Arch) {
+    let stack = arch.target().stack_space();
+    let needs_binding = |&inst: &_| match body.op(inst) {
+        Op::Intrinsic(intrinsic, _) => {
+            matches!(intrinsic, Intrinsic::WarpSize | Intrinsic::IsDevice)
+        }
+        Op::Alloca(..) => stack != AddrSpace::GENERIC && body.ty(inst) == Type::PTR,
+        _ => false,
+    };
+    for inst in body.all_insts().filter(needs_binding).collect::<Vec<_>>() {
+        match body.op(inst) {
+            Op::Intrinsic(Intrinsic::WarpSize, _) => {
+                body.replace_inst(inst, module.const_int(Type::I32, arch.warp_size().into()))
+            }
+            Op::Intrinsic(..) => body.replace_inst(inst, module.const_bool(true)),
+            _ => pointers::move_to_space(body, module, inst, stack),
+        }
+    }
+}

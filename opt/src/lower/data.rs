@@ -1,0 +1,259 @@
+//! Lays out a variable's initialiser as bytes.
+
+use ompir_ir::{
+    AddrSpace, BinaryOp, CastOp, Const, ConstKind, Error, ErrorKind, Global, Module, Op, Symbol,
+    Target, Type, TypeKind,
+};
+
+/// The most bytes of one initialiser, not counting the zeros that end it.
+const MAX_INITIAL_BYTES: u64 = 1 << 30;
+
+/// What a variable holds when the program starts.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InitialBytes {
+    /// Its first bytes, with zeros where addresses go. All the rest are zero.
+    pub bytes: Vec<u8>,
+    /// The addresses in it, in order of offset.
+    pub relocations: Vec<Relocation>,
+}
+
+/// A 64-bit address that the loader writes into a variable.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Relocation {
+    /// Where in the variable it goes.
+    pub offset: u64,
+    /// The function or variable that it points into.
+    pub symbol: Symbol,
+    /// How far into it.
+    pub addend: i64,
+    /// The pointer's address space: the symbol's own, or generic.
+    pub space: AddrSpace,
+}
+
+/// The first value of `global`, in a module that [`super::legalise`] has seen.
+///
+/// # Errors
+///
+/// If it is too large, or computes with an address in a way that no loader can.
+pub fn initial_bytes(module: &Module, global: Global) -> Result<InitialBytes, Error> {
+    let mut data = InitialBytes::default();
+    if let Some(initializer) = module[global].initializer {
+        data.place(module, initializer, 0).map_err(|error| {
+            let message = format!(
+                "the initialiser of @{} {}",
+                module.symbol_name(global),
+                error.message()
+            );
+            Error::new(error.kind(), message).at(module[global].symbol.origin)
+        })?;
+    }
+    Ok(data)
+}
+
+impl InitialBytes {
+    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<(), Error> {
+        let end = offset.saturating_add(bytes.len() as u64);
+        if end > MAX_INITIAL_BYTES {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                format!("has {end} bytes or more, but the limit is {MAX_INITIAL_BYTES}"),
+            ));
+        }
+        self.bytes.resize(self.bytes.len().max(end as usize), 0);
+        self.bytes[offset as usize..end as usize]
+            .iter_mut()
+            .zip(bytes)
+            .for_each(|(old, new)| *old |= new);
+        Ok(())
+    }
+
+    /// Writes the low `width` bits of `value`, from bit `start` of the byte at `offset`.
+    fn write_bits(
+        &mut self,
+        offset: u64,
+        start: u64,
+        value: u128,
+        width: u64,
+    ) -> Result<(), Error> {
+        if start == 0 && width <= 128 {
+            return self.write(
+                offset,
+                &ompir_ir::truncate(value, width as u32).to_le_bytes()
+                    [..width.div_ceil(8) as usize],
+            );
+        }
+        let mut set_bits = (0..width)
+            .filter(|&bit| value >> bit.min(127) & 1 == 1)
+            .map(|bit| start + bit);
+        set_bits.try_for_each(|bit| self.write(offset.saturating_add(bit / 8), &[1 << (bit % 8)]))
+    }
+
+    fn place(&mut self, module: &Module, constant: Const, offset: u64) -> Result<(), Error> {
+        let ty = module.const_type(constant);
+        let unloadable = || {
+            Error::new(
+                ErrorKind::Unsupported,
+                "holds an expression that a GPU's loader cannot compute",
+            )
+        };
+        match module.const_kind(constant) {
+            ConstKind::Zero
+            | ConstKind::Undef
+            | ConstKind::Poison
+            | ConstKind::Int(0)
+            | ConstKind::Float(0) => Ok(()),
+            ConstKind::Bytes(bytes) => self.write(offset, bytes),
+            &ConstKind::Int(bits) | &ConstKind::Float(bits) => {
+                self.write_bits(offset, 0, bits, module.bits_of(ty).unwrap_or(0))
+            }
+            ConstKind::Aggregate(members) => (0..).zip(members).try_for_each(|(index, &member)| {
+                // A vector has no padding between its elements, however narrow they are.
+                let element_bits = module
+                    .as_vector(ty)
+                    .and_then(|(element, _)| module.bits_of(element));
+                match element_bits {
+                    Some(bits) if bits % 8 != 0 => self.write_bits(
+                        offset,
+                        index * bits,
+                        module.as_unsigned(member).unwrap_or(0),
+                        bits,
+                    ),
+                    Some(bits) => {
+                        self.place(module, member, offset.saturating_add(index * bits / 8))
+                    }
+                    None => self.place(
+                        module,
+                        member,
+                        offset.saturating_add(module.offset_of(ty, index).unwrap_or(0)),
+                    ),
+                }
+            }),
+            _ => match (
+                evaluate(module, constant).ok_or_else(unloadable)?,
+                module.bits_of(ty).ok_or_else(unloadable)?,
+            ) {
+                (Address { base: None, addend }, bits) => {
+                    self.write_bits(offset, 0, addend as u64 as u128, bits)
+                }
+                (
+                    Address {
+                        base: Some((symbol, space)),
+                        addend,
+                    },
+                    64,
+                ) => {
+                    self.relocations.push(Relocation {
+                        offset,
+                        symbol,
+                        addend,
+                        space,
+                    });
+                    self.write(offset, &[0; 8])
+                }
+                _ => Err(unloadable()),
+            },
+        }
+    }
+}
+
+/// A number, added to a symbol's address in some space if there is a base.
+#[derive(Clone, Copy)]
+struct Address {
+    base: Option<(Symbol, AddrSpace)>,
+    addend: i64,
+}
+
+fn evaluate(module: &Module, constant: Const) -> Option<Address> {
+    let ty = module.const_type(constant);
+    let (op, operands) = match module.const_kind(constant) {
+        &ConstKind::Symbol(symbol) => {
+            return Some(Address {
+                base: Some((symbol, ty.as_ptr()?)),
+                addend: 0,
+            });
+        }
+        &ConstKind::Int(bits) => {
+            return Some(Address {
+                base: None,
+                addend: bits as i64,
+            });
+        }
+        ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => {
+            return Some(Address {
+                base: None,
+                addend: 0,
+            });
+        }
+        ConstKind::Expr(op, _, operands)
+            if matches!(module.bits_of(ty), Some(..=64)) && ty.is_scalar() =>
+        {
+            (*op, operands)
+        }
+        _ => return None,
+    };
+    let first = evaluate(module, *operands.first()?)?;
+    let moved = |by: i64| Address {
+        addend: first.addend.wrapping_add(by),
+        ..first
+    };
+    let number = |addend: i64| Address {
+        base: None,
+        addend: ompir_ir::truncate(addend as u128, module.bits_of(ty).unwrap_or(64) as u32) as i64,
+    };
+    match (op, first.base) {
+        (Op::Cast(CastOp::AddrSpaceCast), Some((symbol, _))) => Some(Address {
+            base: Some((symbol, ty.as_ptr()?)),
+            ..first
+        }),
+        // AMD's narrow pointers are null when all their bits are set.
+        (Op::Cast(CastOp::AddrSpaceCast), None)
+            if module.target() == Some(Target::Amdgcn) && module.bits_of(ty) == Some(32) =>
+        {
+            (first.addend == 0).then(|| number(-1))
+        }
+        (Op::Cast(CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Bitcast), Some(_)) => {
+            (module.bits_of(ty) == Some(64)).then_some(first)
+        }
+        (
+            Op::Cast(
+                CastOp::PtrToInt
+                | CastOp::IntToPtr
+                | CastOp::Bitcast
+                | CastOp::Trunc
+                | CastOp::AddrSpaceCast,
+            ),
+            None,
+        ) => Some(number(first.addend)),
+        (Op::Gep(element), _) => gep_offset(module, element, &operands[1..]).map(moved),
+        (Op::Binary(op), _) => match (op, evaluate(module, *operands.get(1)?)?) {
+            (BinaryOp::Sub, second) if second.base == first.base => {
+                Some(number(first.addend.wrapping_sub(second.addend)))
+            }
+            (BinaryOp::Add, Address { base: None, addend }) => Some(moved(addend)),
+            (BinaryOp::Sub, Address { base: None, addend }) => Some(moved(addend.wrapping_neg())),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn gep_offset(module: &Module, element: Type, indices: &[Const]) -> Option<i64> {
+    let (mut ty, mut offset) = (module.array_type(element, 0), 0_i64);
+    for &index in indices {
+        let index = module.as_signed(index)? as i64;
+        let step;
+        (ty, step) = match module.type_kind(ty) {
+            TypeKind::Array(element, _) | TypeKind::Vector(element, _) => {
+                (element, index.wrapping_mul(module.size_of(element) as i64))
+            }
+            _ => (
+                module.member_type(ty, index as u64)?,
+                module.offset_of(ty, index as u64)? as i64,
+            ),
+        };
+        offset = offset.wrapping_add(step);
+    }
+    Some(offset)
+}
