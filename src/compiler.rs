@@ -33,6 +33,11 @@ const LINK: &[Pass] = &[
             Ok(())
         },
     ),
+    Pass::on_module(
+        "bind-target",
+        "Fold what the GPU decides, and assign address spaces",
+        |module, _| ompir_opt::lower::bind_target(module),
+    ),
 ];
 
 /// What `-O2` runs while the calls to the OpenMP runtime can still be seen.
@@ -64,6 +69,8 @@ pub struct Compiler<'a> {
     arch: Arch,
     level: OptLevel,
     runner: Runner<'a>,
+    #[cfg(feature = "ptx")]
+    ptx: ompir_emit_ptx::Options,
 }
 
 /// A device module as assembly.
@@ -95,6 +102,8 @@ impl<'a> Compiler<'a> {
             arch,
             level: OptLevel::default(),
             runner: Runner::new(),
+            #[cfg(feature = "ptx")]
+            ptx: ompir_emit_ptx::Options::default(),
         }
     }
 
@@ -108,6 +117,13 @@ impl<'a> Compiler<'a> {
     #[must_use]
     pub fn runner(self, runner: Runner<'a>) -> Self {
         Self { runner, ..self }
+    }
+
+    /// Sets the options of the PTX back end.
+    #[cfg(feature = "ptx")]
+    #[must_use]
+    pub fn ptx_options(self, ptx: ompir_emit_ptx::Options) -> Self {
+        Self { ptx, ..self }
     }
 
     /// Compiles `module` to assembly.
@@ -134,6 +150,7 @@ impl<'a> Compiler<'a> {
     /// As for [`Compiler::compile`].
     pub fn compile_for_llc(mut self, module: impl Into<Module>) -> Result<ForLlc, Error> {
         let (mut module, _) = self.link_and_optimise(module.into())?;
+        ompir_opt::lower::use_vendor_forms(&mut module)?;
         Ok(ForLlc {
             module: module.finish()?,
             report: self.runner.into_report(),
@@ -158,6 +175,8 @@ impl<'a> Compiler<'a> {
 
     fn emit(&self, module: VerifiedModule) -> Result<Assembly, Error> {
         match module.arch() {
+            #[cfg(feature = "ptx")]
+            Some(Arch::Sm(_)) => ompir_emit_ptx::emit(module, &self.ptx),
             _ => {
                 let feature = if matches!(self.arch, Arch::Sm(_)) {
                     "ptx"

@@ -66,6 +66,9 @@ pub(crate) struct Compile {
     /// What to write
     #[arg(long, value_enum, default_value_t = Emit::Asm)]
     pub(crate) emit: Emit,
+    /// The PTX version to declare, such as 8.0, instead of the lowest that works
+    #[arg(long, value_name = "VERSION")]
+    pub(crate) ptx_version: Option<ompir::ptx::Version>,
     #[command(flatten)]
     pub(crate) printing: Printing,
     #[command(flatten)]

@@ -49,9 +49,13 @@ fn compile(arguments: &Compile, input: &Input) -> Result<Vec<u8>, Error> {
         printing,
         ..
     } = arguments;
+    let mut ptx = ompir::ptx::Options::default();
+    ptx.version = arguments.ptx_version;
+    ptx.validate = watching.verify_each;
     let compiler = Compiler::new(device.arch)
         .opt_level(device.level)
-        .runner(runner(watching, printing));
+        .runner(runner(watching, printing))
+        .ptx_options(ptx);
     if let Emit::Ll = arguments.emit {
         let prepared = compiler.compile_for_llc(input.read()?)?;
         show(&prepared.report, watching, input);
