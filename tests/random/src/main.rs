@@ -47,17 +47,23 @@ fn main() -> io::Result<ExitCode> {
         batch,
         ..
     } = &arguments;
+    let generate = |seed| {
+        let program = Program::generate(seed, *size);
+        if variants.iter().any(Variant::uses_llc) {
+            program.sparing_llc()
+        } else {
+            program
+        }
+    };
     if arguments.print {
-        print!("{}", variants[0].source(&Program::generate(*first, *size)));
+        print!("{}", variants[0].source(&generate(*first)));
         return Ok(ExitCode::SUCCESS);
     }
     let mut agreed = vec![0; variants.len()];
     let mut seen = HashMap::new();
     let end = first + count;
     for start in (*first..end).step_by(*batch as usize) {
-        let programs: Vec<_> = (start..end.min(start + batch))
-            .map(|seed| Program::generate(seed, *size))
-            .collect();
+        let programs: Vec<_> = (start..end.min(start + batch)).map(generate).collect();
         let batch = Batch::new(&programs);
         for (index, variant) in variants.iter().enumerate() {
             for (program, result) in programs.iter().zip(batch.check(variant)) {

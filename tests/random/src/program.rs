@@ -84,6 +84,8 @@ pub struct Program {
     pub(crate) blocks: u32,
     pub(crate) block: [u32; 3],
     pub(crate) arguments: (u32, u64),
+    /// Whether it leaves out what llc is known to get wrong for GPUs.
+    pub(crate) spares_llc: bool,
 }
 
 impl Program {
@@ -138,10 +140,21 @@ impl Program {
             uniformity: [0, 15, 15, 40, 70, 100][random.usize(..6)],
             blocks,
             block,
+            spares_llc: false,
             arguments: (
                 I32.scalar.interesting(random) as u32,
                 Scalar::Int(64).interesting(random) as u64,
             ),
+        }
+    }
+
+    /// The same program without what llc refuses or miscompiles for GPUs, so that llc's output
+    /// can calibrate the simulators.
+    #[must_use]
+    pub fn sparing_llc(self) -> Self {
+        Self {
+            spares_llc: true,
+            ..self
         }
     }
 

@@ -62,6 +62,11 @@ impl Variant {
         self.module(&[program]).0
     }
 
+    /// Whether LLVM is the compiler.
+    pub fn uses_llc(&self) -> bool {
+        self.option.as_deref() == Some("llc")
+    }
+
     pub(crate) fn arch(&self) -> &str {
         &self.arch
     }
@@ -92,7 +97,7 @@ impl Variant {
 
     pub(crate) fn compile(&self, source: &str) -> Outcome<String> {
         let level = format!("-{}", self.level);
-        let assembly = if self.option.as_deref() == Some("llc") {
+        let assembly = if self.uses_llc() {
             let cpu = format!("-mcpu={}", self.arch);
             let inlined = Tool::Opt(Llvm::V22)
                 .command()
@@ -103,13 +108,21 @@ impl Variant {
             if self.machine() == Machine::Nvptx {
                 llc.arg("-mattr=+ptx80");
             }
+            llc.env("LLVM_DISABLE_SYMBOLIZATION", "1");
             llc.args([&cpu, &level]).input(inlined.stdout).run()?
         } else {
             let mut ompir = Command::new("timeout");
             ompir
                 .arg(COMPILE_SECONDS)
                 .arg(ompir_offload::ompir_binary()?);
-            ompir.args(["compile", "-", "--arch", &self.arch, &level]);
+            ompir.args([
+                "compile",
+                "-",
+                "--verify-each",
+                "--arch",
+                &self.arch,
+                &level,
+            ]);
             if let Some(switch) = self.option.as_deref().filter(|&option| option != "vendor") {
                 ompir.args(["--debug", switch]);
             }

@@ -108,10 +108,10 @@ impl Descriptor {
         let vectors = (field(rsrc1, 0, 6) + 1) * 8;
         let (sgprs, vgprs) = match chip.family {
             Family::Rdna3 => (SGPR_LIMIT, vectors),
-            // VCC, the XNACK mask and `flat_scratch` lie at the top of the allocation.
+            // VCC, the XNACK mask and `flat_scratch` lie at the top of the allocation. These are the
+            // ones that a kernel cannot do without.
             _ => {
-                let uses_flat_scratch = chip.sets_up_scratch() || has_stack && flag(properties, 5);
-                let special = if uses_flat_scratch {
+                let special = if chip.sets_up_scratch() {
                     6
                 } else if chip.xnack {
                     4

@@ -82,7 +82,8 @@ const CDNA_RULES: &[Rule] = &[
         name: "a VALU write of a VGPR, then its use by DPP",
         wait_states: [2, 2],
         first: valu_writes,
-        second: |i| only_if(is_dpp(i), vectors(&i.reads)),
+        // Lanes without a source keep what the destination held.
+        second: |i| only_if(is_dpp(i), vectors(&i.reads).chain(vectors(&i.writes))),
     },
     Rule {
         name: "a VALU write of EXEC, then DPP",

@@ -209,7 +209,8 @@ impl Writer<'_> {
                 let name = format!("llvm.is.fpclass.{}", number.suffix());
                 self.call(number.of(I1.scalar), &name, &[&a, &classes])
             }
-            31 if number.lanes == 1 => {
+            // llc scales 16-bit floats wrongly in PTX.
+            31 if number.lanes == 1 && !(self.program.spares_llc && number.bits() == 16) => {
                 let (exponent, spare) = (self.variable(I32), self.choose(&[0, 20, 24, 27]));
                 let exponent = self.with_constant("ashr", &exponent, spare);
                 self.call(
@@ -218,7 +219,8 @@ impl Writer<'_> {
                     &[&a, &exponent],
                 )
             }
-            32 if number.lanes == 1 && number.format() != Some(Format::BF16) => {
+            // llc's is inexact in PTX.
+            32 if number.lanes == 1 && !self.program.spares_llc => {
                 let b = self.operand(number);
                 self.binary("frem", &a, &b)
             }
@@ -284,6 +286,13 @@ impl Writer<'_> {
         let result = match (from.format(), to.format()) {
             _ if from == to => self.cast("zext", &value, I32),
             _ if self.chance(15) => self.reinterpret(&value),
+            // llc lacks conversions between floats and the narrowest and widest integers.
+            (None, Some(_)) | (Some(_), None)
+                if self.program.spares_llc
+                    && (to.bits() == 1 || from.bits().max(to.bits()) > 64) =>
+            {
+                self.reinterpret(&value)
+            }
             (None, None) => self.resize(if is_signed { "sext" } else { "zext" }, &value, to.bits()),
             (None, Some(format)) => {
                 // The host rounds twice on the way from a wide integer to `bfloat`.

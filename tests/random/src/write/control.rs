@@ -267,7 +267,10 @@ impl Writer<'_> {
                 blocks[index + 1],
                 [self.choose(inner), self.choose(&blocks)],
             );
-            if self.chance(70) {
+            // llc mends irreducible loops wrongly where both ways of a branch are the same.
+            if self.program.spares_llc && others[0] == forward {
+                self.go_to(forward, &fuel);
+            } else if self.chance(70) {
                 let condition = self.condition();
                 let turns = self.binary("and", &condition, &has_fuel);
                 self.branch(&turns, (others[0], &fuel), (forward, &fuel));

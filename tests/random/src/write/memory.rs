@@ -218,8 +218,12 @@ impl Writer<'_> {
                 self.copy("memcpy", &to, &from, &bytes, align);
             }
             _ => {
-                let from = self.address(&spaces, most, align);
-                self.copy("memmove", &to, &from, &bytes, align);
+                let mut ends = [to, self.address(&spaces, most, align)];
+                // In PTX, llc overlooks that a generic pointer may overlap a specific one.
+                if self.program.spares_llc {
+                    ends = ends.map(|end| self.generic(&end));
+                }
+                self.copy("memmove", &ends[0], &ends[1], &bytes, align);
             }
         }
     }
@@ -421,7 +425,8 @@ impl Writer<'_> {
             self.choose(&[2, 5, 8, 24]),
         );
         let last = self.index_below(longest);
-        let (array, saved) = if self.chance(40) {
+        // llc scales the address of such an array wrongly on gfx90a.
+        let (array, saved) = if self.chance(40) && !self.program.spares_llc {
             let space = self.stack_space();
             let saved = self.call(space, &format!("llvm.stacksave.p{}", space as u8), &[]);
             let count = self.with_constant("add", &last, 1);
