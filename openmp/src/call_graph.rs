@@ -52,6 +52,7 @@ pub(crate) struct CallGraph {
     mentions: SecondaryMap<Func, SmallVec<[Site; 1]>>,
     in_data: EntitySet<Func>,
     escaping: EntitySet<Func>,
+    called_by_choice: EntitySet<Func>,
     indirect_calls: Vec<Site>,
     runtime_calls: Vec<(RuntimeCall, Site)>,
 }
@@ -111,8 +112,15 @@ impl CallGraph {
             .filter_map(|&operand| as_function(module, operand))
         {
             self.mentions[func].push(site);
-            if !lends_to_runtime && !matches!(body.op(site.inst), Op::ICmp(_)) {
-                self.escaping.insert(func);
+            match body.op(site.inst) {
+                Op::ICmp(_) => {}
+                Op::Select | Op::Phi => match follow_choice(body, site.inst) {
+                    Fate::Compared => {}
+                    Fate::Called => _ = self.called_by_choice.insert(func),
+                    Fate::Escapes => _ = self.escaping.insert(func),
+                },
+                _ if lends_to_runtime => {}
+                _ => _ = self.escaping.insert(func),
             }
         }
     }
@@ -127,7 +135,12 @@ impl CallGraph {
         &self.mentions[func]
     }
 
-    /// Whether the address of `func` may reach an indirect call of the program's.
+    /// Whether a function picks `func` from among others, and calls what it picked.
+    pub(crate) fn is_called_by_choice(&self, func: Func) -> bool {
+        self.called_by_choice.contains(func)
+    }
+
+    /// Whether the address of `func` may reach an indirect call in a function that does not name it.
     pub(crate) fn escapes(&self, func: Func) -> bool {
         self.escaping.contains(func)
     }
@@ -190,4 +203,33 @@ impl CallGraph {
         }
         reaching
     }
+}
+
+/// What becomes of a pointer.
+enum Fate {
+    Compared,
+    Called,
+    Escapes,
+}
+
+/// What becomes of the result of a `select` or `phi`.
+fn follow_choice(body: &Body, choice: Inst) -> Fate {
+    const MOST_USES: usize = 64;
+    let mut choices: SmallVec<[Inst; 4]> = smallvec::smallvec![choice];
+    let (mut fate, mut next, mut steps) = (Fate::Compared, 0, 0);
+    while let Some(&choice) = choices.get(next) {
+        next += 1;
+        for found in body.uses(choice) {
+            steps += 1;
+            match body.op(found.user) {
+                _ if steps > MOST_USES => return Fate::Escapes,
+                Op::ICmp(_) => {}
+                Op::Select | Op::Phi if choices.contains(&found.user) => {}
+                Op::Select | Op::Phi => choices.push(found.user),
+                Op::Call(..) | Op::Invoke(..) if found.index == 0 => fate = Fate::Called,
+                _ => return Fate::Escapes,
+            }
+        }
+    }
+    fate
 }

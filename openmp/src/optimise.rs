@@ -188,6 +188,7 @@ impl Optimiser<'_> {
         let pointers_are_called =
             self.world == World::Open || !self.graph.indirect_calls().is_empty();
         !self.module[func].symbol.linkage.is_local()
+            || self.graph.is_called_by_choice(func)
             || self.graph.escapes(func) && pointers_are_called
     }
 

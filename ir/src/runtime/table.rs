@@ -195,14 +195,12 @@ runtime_calls! {
         WarpActiveThreadMask = "__kmpc_warp_active_thread_mask" () -> I64, Synchronises;
         Syncwarp = "__kmpc_syncwarp" (I64) -> VOID, Synchronises;
 
-        // Reductions on a GPU. The last two are ompir's own, and take the items as one record.
+        // Reductions on a GPU.
         ShuffleInt32 = "__kmpc_shuffle_int32" (I32, I16, I16) -> I32, Synchronises;
         ShuffleInt64 = "__kmpc_shuffle_int64" (I64, I16, I16) -> I64, Synchronises;
         ReductionGetFixedBuffer = "__kmpc_reduction_get_fixed_buffer" () -> PTR, Invariant;
-        ParallelReduceList = "__kmpc_nvptx_parallel_reduce_nowait_v2" (PTR, I64, PTR, PTR, PTR) -> I32, RunsCode;
-        TeamsReduceList = "__kmpc_nvptx_teams_reduce_nowait_v2" (PTR, PTR, I32, I64, PTR, PTR, PTR, PTR, PTR, PTR, PTR) -> I32, RunsCode;
-        ParallelReduce = "__ompir_parallel_reduce" (PTR, PTR, I64, PTR) -> I32, RunsCode;
-        TeamsReduce = "__ompir_teams_reduce" (PTR, PTR, I64, PTR) -> I32, RunsCode;
+        ParallelReduce = "__kmpc_nvptx_parallel_reduce_nowait_v2" (PTR, I64, PTR, PTR, PTR) -> I32, RunsCode;
+        TeamsReduce = "__kmpc_nvptx_teams_reduce_nowait_v2" (PTR, PTR, I32, I64, PTR, PTR, PTR, PTR, PTR, PTR, PTR) -> I32, RunsCode;
 
         // The routines of `omp.h`.
         OmpGetThreadNum = "omp_get_thread_num" () -> I32, Invariant;

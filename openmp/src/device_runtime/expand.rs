@@ -13,9 +13,6 @@ use smallvec::SmallVec;
 
 use crate::call_graph::{as_function, body_of};
 
-/// Far more than the library's longest chain of calls.
-const DEEPEST_EXPANSION: usize = 64;
-
 /// A function that the library declares and the linker answers; see `library/primitives.ll`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Primitive {
@@ -81,7 +78,7 @@ pub(super) struct Expander<'a> {
     block: Block,
     /// The details of the call being expanded, which all its code takes on.
     details: InstDetails,
-    depth: usize,
+
     /// The context that `__ompir_enter` gave for the next call.
     entered: Option<Value>,
     /// The calls that remain, each with the context that it runs in.
@@ -134,7 +131,7 @@ impl<'a> Expander<'a> {
             block: body.entry(),
             body,
             details: InstDetails::default(),
-            depth: 0,
+
             entered: None,
             calls: Vec::new(),
         };
@@ -256,16 +253,7 @@ impl<'a> Expander<'a> {
                 self.entered = Some(arguments[0]);
                 Ok(None)
             }
-            Role::Expanded(_) if self.depth == DEEPEST_EXPANSION => Err(Error::new(
-                ErrorKind::Unsupported,
-                "the device runtime needs a constant size here",
-            )),
-            Role::Expanded(cfg) => {
-                self.depth += 1;
-                let result = self.expand(callee, cfg, arguments, context);
-                self.depth -= 1;
-                result
-            }
+            Role::Expanded(cfg) => self.expand(callee, cfg, arguments, context),
             Role::Called => unreachable!("only the library's functions are expanded"),
         }
     }

@@ -126,7 +126,7 @@ pub(super) fn kernels(
     let forking =
         graph.reaching_runtime(|call| region::is_parallel(call) || call == KernelParallel);
     let adjusting = graph.reaching_runtime(|call| call == OmpSetNumThreads);
-    let reducing = graph.reaching_runtime(|call| matches!(call, TeamsReduce | TeamsReduceList));
+    let reducing = graph.reaching_runtime(|call| matches!(call, TeamsReduce));
     let allocations = graph
         .runtime_calls()
         .iter()

@@ -6,6 +6,8 @@
 //! or from outside keeps its name and finds its context at run time, in a word of shared memory
 //! that each thread sets before such a call. What the walk never meets is removed.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::{
@@ -49,6 +51,7 @@ pub(super) fn run(
         met: HashSet::new(),
         met_constants: HashSet::new(),
         pending: Vec::new(),
+        dormant: Some(BTreeSet::new()),
         finished: Vec::new(),
         table: None,
         table_is_read: false,
@@ -79,6 +82,16 @@ struct Job {
     context: Option<Context>,
 }
 
+impl Job {
+    fn original(func: Func) -> Self {
+        Self {
+            source: func,
+            target: func,
+            context: None,
+        }
+    }
+}
+
 /// A body that has been made, and that waits until the originals are no longer needed.
 struct Finished {
     func: Func,
@@ -99,6 +112,8 @@ struct Walk<'a> {
     met: HashSet<Symbol>,
     met_constants: HashSet<Const>,
     pending: Vec<Job>,
+    /// Until a call through a pointer turns up: the functions of which only the address is needed.
+    dormant: Option<BTreeSet<Func>>,
     finished: Vec<Finished>,
     /// Each thread's context, for the functions that look it up.
     table: Option<Global>,
@@ -122,11 +137,17 @@ impl Walk<'_> {
                             .copied()
                             .unwrap_or(Context::WHOLE_BLOCK_REGION)
                     });
-                    self.pending.push(Job {
-                        source: func,
-                        target: func,
-                        context,
-                    });
+                    let is_dormant = context.is_none()
+                        && self.asking.contains(func)
+                        && module[func].symbol.linkage.is_local();
+                    match &mut self.dormant {
+                        Some(dormant) if is_dormant => _ = dormant.insert(func),
+                        _ => self.pending.push(Job {
+                            source: func,
+                            target: func,
+                            context,
+                        }),
+                    }
                     constants.extend(module[func].personality);
                 }
                 Some(Symbol::Global(global)) => constants.extend(module[global].initializer),
@@ -181,15 +202,31 @@ impl Walk<'_> {
         let mut handovers = Vec::new();
         for (call, context) in calls {
             let known = module.as_unsigned(context).and_then(Context::known);
-            match (as_function(module, body.operand(call, 0)), known) {
+            let callee = as_function(module, body.operand(call, 0));
+            if callee.is_none() {
+                let woken = self.dormant.take().unwrap_or_default();
+                self.pending.extend(woken.into_iter().map(Job::original));
+            }
+            match (callee, known) {
                 (Some(callee), _)
                     if !self.asking.contains(callee) || module[callee].is_kernel() => {}
                 (Some(callee), Some(known)) => {
                     let version = self.version(module, callee, known);
                     body.set_operand(call, 0, module.address_of(version));
                 }
-                _ if module.is_undefined(context) => {}
-                _ => handovers.push((call, context)),
+                (Some(callee), None) => {
+                    self.meet(module, callee.into());
+                    let was_dormant = self
+                        .dormant
+                        .as_mut()
+                        .is_some_and(|dormant| dormant.remove(&callee));
+                    self.pending
+                        .extend(was_dormant.then(|| Job::original(callee)));
+                    handovers.push((call, context));
+                }
+                (None, _) => {
+                    handovers.extend((!module.is_undefined(context)).then_some((call, context)))
+                }
             }
         }
         for inst in body.all_insts() {
@@ -259,6 +296,10 @@ impl Walk<'_> {
                 None => lookup.into_iter().for_each(|inst| body.remove_inst(inst)),
             }
             module[func].body = Some(body);
+        }
+        for func in self.dormant.into_iter().flatten() {
+            module[func].body = None;
+            module.define(func, |b| b.trap());
         }
         for symbol in module
             .symbols()

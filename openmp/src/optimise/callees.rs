@@ -198,7 +198,7 @@ impl Summary {
         match callee {
             Callee::Defined(callee) => self.callees.push(callee),
             Callee::Runtime(call) if region::is_parallel(call) => self.regions.push(inst),
-            Callee::Runtime(TeamsReduceList | ParallelReduceList) => {}
+            Callee::Runtime(TeamsReduce | ParallelReduce) => {}
             Callee::Runtime(
                 GetHardwareThreadIdInBlock
                 | WarpActiveThreadMask

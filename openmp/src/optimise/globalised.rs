@@ -251,7 +251,7 @@ fn lent_to(module: &Module, store: Site, regions_are_serial: bool) -> Option<Vec
                 (Op::Gep(_) | Op::Cast(CastOp::AddrSpaceCast), _) => pending.push(found.user),
                 (Op::Store(_), _) if found.index == 1 => {}
                 (Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _), _) => {}
-                (_, Some(RuntimeCall::ParallelReduceList)) if regions_are_serial => {}
+                (_, Some(RuntimeCall::ParallelReduce)) if regions_are_serial => {}
                 (_, Some(call))
                     if regions_are_serial
                         && region::is_parallel(call)

@@ -45,7 +45,9 @@ pub(super) fn resolve(optimiser: &mut Optimiser<'_>) {
         callees.sort_unstable();
         callees.dedup();
         // A table may hold functions of other types too, but calling one of them is undefined.
-        callees.retain(|&callee| optimiser.module[callee].ty == ty);
+        callees.retain(|&callee| {
+            optimiser.module[callee].ty == ty && may_reach(optimiser, callee, site)
+        });
         (1..=MOST_CALLEES)
             .contains(&callees.len())
             .then_some((site, callees))
@@ -68,7 +70,22 @@ fn may_be_pointed_to(optimiser: &Optimiser<'_>, func: Func) -> bool {
     let (module, graph) = (&*optimiser.module, &optimiser.graph);
     let is_exported = !module[func].symbol.linkage.is_local()
         && (optimiser.world == World::Open || !module.is_declaration(func));
-    !module[func].is_kernel() && (is_exported || graph.escapes(func))
+    !module[func].is_kernel()
+        && (is_exported || graph.escapes(func) || graph.is_called_by_choice(func))
+}
+
+/// Whether the address of `func` can come to the call at `site`.
+fn may_reach(optimiser: &Optimiser<'_>, func: Func, site: Site) -> bool {
+    let is_named_there = || {
+        optimiser
+            .graph
+            .mentions(func)
+            .iter()
+            .any(|mention| mention.func == site.func)
+    };
+    !optimiser.module[func].symbol.linkage.is_local()
+        || optimiser.graph.escapes(func)
+        || is_named_there()
 }
 
 fn listed(optimiser: &Optimiser<'_>, site: Site) -> Option<Vec<Func>> {
@@ -84,13 +101,7 @@ fn listed(optimiser: &Optimiser<'_>, site: Site) -> Option<Vec<Func>> {
         .iter()
         .filter_map(function)
         .filter(|&func| module.contains(func));
-    Some(
-        functions
-            .filter(|&func| {
-                !module[func].symbol.linkage.is_local() || optimiser.graph.escapes(func)
-            })
-            .collect(),
-    )
+    Some(functions.collect())
 }
 
 /// The functions that the callee of `site` may be, if its every source can be seen.

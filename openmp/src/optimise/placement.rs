@@ -229,7 +229,7 @@ fn step_at(optimiser: &Optimiser<'_>, site: Site, func: Func) -> Option<Step> {
                 Step::Work
             }
             call if region::is_parallel(call) => Step::Region,
-            RuntimeCall::TeamsReduceList | RuntimeCall::TeamsReduce => Step::Helper,
+            RuntimeCall::TeamsReduce => Step::Helper,
             _ => Step::Call,
         },
     )

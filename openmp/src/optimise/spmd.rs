@@ -219,7 +219,7 @@ impl Planner<'_> {
             | OmpSetMaxActiveLevels => Ok(None),
             AllocShared | FreeShared | Alloc | AlignedAlloc | Free | OmpAlloc | OmpAlignedAlloc
             | OmpFree | Flush | OmpGetWtime => Ok(Some(Action::Guard)),
-            TeamsReduceList if !self.provenance.has_leak => Ok(Some(Action::Guard)),
+            TeamsReduce if !self.provenance.has_leak => Ok(Some(Action::Guard)),
             _ if (call.effect() == RuntimeEffect::Local || matches!(call, DispatchNext(_)))
                 && keeps_own_books() =>
             {

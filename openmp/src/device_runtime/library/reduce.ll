@@ -1,46 +1,21 @@
 ; Reductions: within a warp by shuffles, then across warps through shared memory, then across teams
 ; through the buffer that comes with each launch.
 ;
-; There are two ways to describe the items, and `%size` tells them apart:
-;
-; - A record of `%size` bytes at `%items`, with room for another at `%spare`. `%combine(into, from)`
-;   is all that is needed.
-; - With `%size` 0, clang's and flang's list of pointers. They bring a function for each way of
-;   moving it, and `%combine` is the one that shuffles and combines.
+; The items are a list of pointers to each thread's private copies. The front end brings a function
+; for each way of moving them: `%shuffle` combines another lane's into this one's, `%gather` hands
+; each warp's to the thread with the warp's number, and four more go to and from a slot of the buffer.
 
 ; This launch's `{ i32 tickets, i32 deposits, ptr buffer }`; both counts start at 0.
 @launch = internal addrspace(3) global ptr undef, align 8
-; One piece of a record from each warp.
-@warp.pieces = internal addrspace(3) global [32 x [4 x i32]] undef, align 16
 @is.last.team = internal addrspace(3) global i32 undef, align 4
 
-define i32 @__ompir_parallel_reduce(ptr %record, ptr %spare, i64 %size, ptr %combine) {
-  %result = call i32 @parallel.reduce(ptr %record, ptr %spare, i64 %size, ptr %combine, ptr null)
-  ret i32 %result
-}
-
-define i32 @__kmpc_nvptx_parallel_reduce_nowait_v2(ptr %location, i64 %size, ptr %list, ptr %shuffle, ptr %gather) {
-  %result = call i32 @parallel.reduce(ptr %list, ptr null, i64 0, ptr %shuffle, ptr %gather)
-  ret i32 %result
-}
-
-define i32 @__ompir_teams_reduce(ptr %record, ptr %spare, i64 %size, ptr %combine) {
-  %result = call i32 @teams.reduce(ptr %record, ptr %spare, i64 %size, ptr %combine, ptr null, i32 1024, ptr null, ptr null, ptr null, ptr null)
-  ret i32 %result
-}
-
-define i32 @__kmpc_nvptx_teams_reduce_nowait_v2(ptr %location, ptr %buffer, i32 %slots, i64 %size, ptr %list, ptr %shuffle, ptr %gather, ptr %store, ptr %fold.into, ptr %load, ptr %fold.from) {
-  %result = call i32 @teams.reduce(ptr %list, ptr null, i64 0, ptr %shuffle, ptr %gather, i32 %slots, ptr %store, ptr %fold.into, ptr %load, ptr %fold.from)
-  ret i32 %result
-}
-
-; Its result only ever goes to the function above, which finds the buffer itself.
+; Its result only ever goes to the reduction across teams, which finds the buffer itself.
 define ptr @__kmpc_reduction_get_fixed_buffer() {
   ret ptr null
 }
 
 ; Gives 1 to the thread that holds the team's result.
-define internal i32 @parallel.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, ptr %gather) {
+define i32 @__kmpc_nvptx_parallel_reduce_nowait_v2(ptr %location, i64 %size, ptr %items, ptr %shuffle, ptr %gather) {
 entry:
   %is.alone = call i1 @team.is.alone()
   br i1 %is.alone, label %alone, label %several
@@ -48,7 +23,7 @@ alone:
   ret i32 1
 several:
   %threads = call i32 @team.size()
-  call void @block.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, ptr %gather, i32 %threads)
+  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %threads)
   %rank = call i32 @team.rank()
   %is.first = icmp eq i32 %rank, 0
   %result = zext i1 %is.first to i32
@@ -56,64 +31,45 @@ several:
 }
 
 ; Combines the items of the first `%holders` threads into thread 0's. The whole team calls it.
-define internal void @block.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, ptr %gather, i32 %holders) {
+define internal void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders) {
 entry:
   %warp = call i32 @ompir.gpu.warp.size()
   %base = call i32 @warp.base()
   %from.here = sub nsw i32 %holders, %base
-  call void @warp.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, i32 %from.here)
+  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %from.here)
   %spans.warps = icmp ugt i32 %holders, %warp
   br i1 %spans.warps, label %across, label %done
 across:
   %last = sub i32 %holders, 1
   %last.warp = udiv i32 %last, %warp
   %warps = add i32 %last.warp, 1
-  %is.list = icmp eq i64 %size, 0
-  br i1 %is.list, label %list, label %record
-list:
   call void %gather(ptr %items, i32 %warps)
-  br label %gathered
-record:
-  call void @gather.record(ptr %items, i64 %size, i32 %warps)
-  br label %gathered
-gathered:
   %is.first.warp = icmp eq i32 %base, 0
   br i1 %is.first.warp, label %again, label %done
 again:
-  call void @warp.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, i32 %warps)
+  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %warps)
   br label %done
 done:
   ret void
 }
 
 ; Combines the items of the first `%holders` lanes into lane 0's, as a binary tree.
-define internal void @warp.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, i32 %holders) {
+define internal void @warp.reduce(ptr %items, ptr %shuffle, i32 %holders) {
 entry:
   %warp = call i32 @ompir.gpu.warp.size()
   %lane = call i32 @warp.lane()
   %half = lshr i32 %warp, 1
   br label %step
 step:
-  %distance = phi i32 [ %half, %entry ], [ %nearer, %stepped ]
+  %distance = phi i32 [ %half, %entry ], [ %nearer, %step ]
   %partner = add nuw nsw i32 %lane, %distance
   %has.partner = icmp slt i32 %partner, %holders
   %is.low = icmp ult i32 %lane, %distance
   %takes = and i1 %has.partner, %is.low
   %narrow.distance = trunc i32 %distance to i16
-  %is.list = icmp eq i64 %size, 0
-  br i1 %is.list, label %list, label %record
-list:
   ; In its third mode the front end's function combines in the lanes that it is told are even.
   %parity = select i1 %takes, i16 0, i16 1
-  call void %combine(ptr %items, i16 signext %parity, i16 signext %narrow.distance, i16 signext 2)
-  br label %stepped
-record:
-  call void @shuffle.record(ptr %spare, ptr %items, i64 %size, i16 %narrow.distance)
-  br i1 %takes, label %take, label %stepped
-take:
-  call void %combine(ptr %items, ptr %spare)
-  br label %stepped
-stepped:
+  call void %shuffle(ptr %items, i16 signext %parity, i16 signext %narrow.distance, i16 signext 2)
   %nearer = lshr i32 %distance, 1
   %more = icmp ne i32 %nearer, 0
   br i1 %more, label %step, label %done
@@ -154,95 +110,12 @@ define i64 @__kmpc_shuffle_int64(i64 %value, i16 %distance, i16 %width) {
   ret i64 %result
 }
 
-; The linker unfolds the recursion in this function and the next, since `%size` is a constant. So a
-; small record is only ever addressed at constant offsets, and can stay in registers.
-define internal void @shuffle.record(ptr %to, ptr %from, i64 %size, i16 %distance) {
-entry:
-  %is.large = icmp ugt i64 %size, 64
-  br i1 %is.large, label %loop, label %small
-small:
-  %first = load i32, ptr %from, align 4
-  %new.first = call i32 @__kmpc_shuffle_int32(i32 %first, i16 %distance, i16 0)
-  store i32 %new.first, ptr %to, align 4
-  %has.rest = icmp ugt i64 %size, 4
-  br i1 %has.rest, label %rest, label %done
-rest:
-  %to.rest = getelementptr inbounds i8, ptr %to, i64 4
-  %from.rest = getelementptr inbounds i8, ptr %from, i64 4
-  %size.rest = sub i64 %size, 4
-  call void @shuffle.record(ptr %to.rest, ptr %from.rest, i64 %size.rest, i16 %distance)
-  br label %done
-loop:
-  %offset = phi i64 [ 0, %entry ], [ %next, %loop ]
-  %to.word = getelementptr inbounds i8, ptr %to, i64 %offset
-  %from.word = getelementptr inbounds i8, ptr %from, i64 %offset
-  call void @shuffle.record(ptr %to.word, ptr %from.word, i64 4, i16 %distance)
-  %next = add nuw i64 %offset, 4
-  %more = icmp ult i64 %next, %size
-  br i1 %more, label %loop, label %done
-done:
-  ret void
-}
-
-; Hands the record of each warp's lane 0 to the thread that has the warp's number.
-define internal void @gather.record(ptr %record, i64 %size, i32 %warps) {
-entry:
-  %is.large = icmp ugt i64 %size, 64
-  br i1 %is.large, label %loop, label %small
-small:
-  %has.rest = icmp ugt i64 %size, 16
-  %piece = select i1 %has.rest, i64 16, i64 %size
-  call void @gather.piece(ptr %record, i64 %piece, i32 %warps)
-  br i1 %has.rest, label %rest, label %done
-rest:
-  %record.rest = getelementptr inbounds i8, ptr %record, i64 16
-  %size.rest = sub i64 %size, 16
-  call void @gather.record(ptr %record.rest, i64 %size.rest, i32 %warps)
-  br label %done
-loop:
-  %offset = phi i64 [ 0, %entry ], [ %next, %loop ]
-  %word = getelementptr inbounds i8, ptr %record, i64 %offset
-  call void @gather.piece(ptr %word, i64 4, i32 %warps)
-  %next = add nuw i64 %offset, 4
-  %more = icmp ult i64 %next, %size
-  br i1 %more, label %loop, label %done
-done:
-  ret void
-}
-
-define internal void @gather.piece(ptr %piece, i64 %size, i32 %warps) {
-entry:
-  %thread = call i32 @ompir.gpu.thread.id.x()
-  %lane = call i32 @warp.lane()
-  call void @team.barrier()
-  %gives = icmp eq i32 %lane, 0
-  br i1 %gives, label %give, label %given
-give:
-  %warp = call i32 @ompir.gpu.warp.size()
-  %number = udiv i32 %thread, %warp
-  %out = getelementptr inbounds [4 x i32], ptr addrspace(3) @warp.pieces, i32 %number
-  %flat.out = addrspacecast ptr addrspace(3) %out to ptr
-  call void @llvm.memcpy.p0.p0.i64(ptr align 16 %flat.out, ptr align 4 %piece, i64 %size, i1 false)
-  br label %given
-given:
-  call void @team.barrier()
-  %takes = icmp ult i32 %thread, %warps
-  br i1 %takes, label %take, label %done
-take:
-  %in = getelementptr inbounds [4 x i32], ptr addrspace(3) @warp.pieces, i32 %thread
-  %flat.in = addrspacecast ptr addrspace(3) %in to ptr
-  call void @llvm.memcpy.p0.p0.i64(ptr align 4 %piece, ptr align 16 %flat.in, i64 %size, i1 false)
-  br label %done
-done:
-  ret void
-}
-
 ; Each team's main thread deposits its items in a slot of the buffer, and the last team to do so
 ; combines the slots. Gives 1 to the thread that holds the result.
 ;
 ; In a kernel that was SPMD from the start every thread has items of its own to work in, so the
 ; whole block shares that last step.
-define internal i32 @teams.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, ptr %gather, i32 %slots, ptr %store, ptr %fold.into, ptr %load, ptr %fold.from) {
+define i32 @__kmpc_nvptx_teams_reduce_nowait_v2(ptr %location, ptr %buffer, i32 %slots, i64 %size, ptr %items, ptr %shuffle, ptr %gather, ptr %store, ptr %fold.into, ptr %load, ptr %fold.from) {
 entry:
   %teams = call i32 @ompir.gpu.grid.dim.x()
   %filled = call i32 @llvm.umin.i32(i32 %teams, i32 %slots)
@@ -252,7 +125,7 @@ entry:
   %is.main = call i1 @is.main.thread()
   br i1 %is.main, label %deposit, label %deposited
 deposit:
-  %was.last = call i1 @teams.deposit(ptr %items, i64 %size, ptr %combine, i32 %slots, ptr %store, ptr %fold.into)
+  %was.last = call i1 @teams.deposit(ptr %items, i32 %slots, ptr %store, ptr %fold.into)
   br i1 %is.serial, label %deposited, label %announce
 announce:
   %announced = zext i1 %was.last to i32
@@ -264,7 +137,7 @@ deposited:
 serial:
   br i1 %finishes, label %collect.all, label %done
 collect.all:
-  call void @teams.collect(ptr %items, i64 %size, ptr %combine, ptr %load, ptr %fold.from, i32 0, i32 %filled, i32 1)
+  call void @teams.collect(ptr %items, ptr %load, ptr %fold.from, i32 0, i32 %filled, i32 1)
   br label %done
 parallel:
   call void @ompir.gpu.barrier()
@@ -278,12 +151,12 @@ share:
   %holds = icmp ult i32 %thread, %holders
   br i1 %holds, label %collect.some, label %merge
 collect.some:
-  call void @teams.collect(ptr %items, i64 %size, ptr %combine, ptr %load, ptr %fold.from, i32 %thread, i32 %filled, i32 %threads)
+  call void @teams.collect(ptr %items, ptr %load, ptr %fold.from, i32 %thread, i32 %filled, i32 %threads)
   br label %merge
 merge:
   %context = call i32 @context.of.region(i32 1)
   call void @__ompir_enter(i32 %context)
-  call void @block.reduce(ptr %items, ptr %spare, i64 %size, ptr %combine, ptr %gather, i32 %holders)
+  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders)
   br label %done
 done:
   %result = zext i1 %finishes to i32
@@ -293,8 +166,9 @@ done:
 ; With a slot for every team, each takes its own, and the order of combination is fixed. Otherwise
 ; slots go round by ticket, and a team waits only for earlier tickets, whose holders are running.
 ; The last team clears the counts, so the launch record can be used again.
-define internal i1 @teams.deposit(ptr %items, i64 %size, ptr %combine, i32 %slots, ptr %store, ptr %fold.into) {
+define internal i1 @teams.deposit(ptr %items, i32 %slots, ptr %store, ptr %fold.into) {
 entry:
+  %buffer = call ptr @launch.buffer()
   %tickets = call ptr addrspace(1) @launch.field(i32 0)
   %deposits = call ptr addrspace(1) @launch.field(i32 4)
   %team = call i32 @ompir.gpu.block.id.x()
@@ -312,11 +186,11 @@ wait:
   %is.turn = icmp uge i32 %so.far, %earlier
   br i1 %is.turn, label %fold, label %wait
 fold:
-  call void @slot.move(i32 1, ptr %fold.into, i32 %shared.slot, ptr %items, i64 %size, ptr %combine)
+  call void %fold.into(ptr %buffer, i32 %shared.slot, ptr %items)
   br label %count
 fill:
   %slot = phi i32 [ %team, %entry ], [ %shared.slot, %queue ]
-  call void @slot.move(i32 0, ptr %store, i32 %slot, ptr %items, i64 %size, ptr %combine)
+  call void %store(ptr %buffer, i32 %slot, ptr %items)
   br label %count
 count:
   %before = atomicrmw add ptr addrspace(1) %deposits, i32 1 syncscope("agent") acq_rel, align 4
@@ -332,9 +206,10 @@ done:
 }
 
 ; Replaces the items with the combination of every `%stride`th slot from `%first`.
-define internal void @teams.collect(ptr %items, i64 %size, ptr %combine, ptr %load, ptr %fold.from, i32 %first, i32 %filled, i32 %stride) {
+define internal void @teams.collect(ptr %items, ptr %load, ptr %fold.from, i32 %first, i32 %filled, i32 %stride) {
 entry:
-  call void @slot.move(i32 2, ptr %load, i32 %first, ptr %items, i64 %size, ptr %combine)
+  %buffer = call ptr @launch.buffer()
+  call void %load(ptr %buffer, i32 %first, ptr %items)
   br label %test
 test:
   %previous = phi i32 [ %first, %entry ], [ %slot, %fold ]
@@ -342,39 +217,17 @@ test:
   %more = icmp ult i32 %slot, %filled
   br i1 %more, label %fold, label %done
 fold:
-  call void @slot.move(i32 3, ptr %fold.from, i32 %slot, ptr %items, i64 %size, ptr %combine)
+  call void %fold.from(ptr %buffer, i32 %slot, ptr %items)
   br label %test
 done:
   ret void
 }
 
-; `%way` is 0 to store the items in the slot, 1 to fold them into it, 2 to load it and 3 to fold it
-; into the items. For a list, `%move` does that.
-define internal void @slot.move(i32 %way, ptr %move, i32 %slot, ptr %items, i64 %size, ptr %combine) {
-entry:
+define internal ptr @launch.buffer() {
   %field = call ptr addrspace(1) @launch.field(i32 8)
-  %global.buffer = load ptr addrspace(1), ptr addrspace(1) %field, align 8
-  %buffer = addrspacecast ptr addrspace(1) %global.buffer to ptr
-  %is.list = icmp eq i64 %size, 0
-  br i1 %is.list, label %list, label %record
-list:
-  call void %move(ptr %buffer, i32 %slot, ptr %items)
-  ret void
-record:
-  %wide.slot = zext i32 %slot to i64
-  %offset = mul nuw i64 %wide.slot, %size
-  %place = getelementptr inbounds i8, ptr %buffer, i64 %offset
-  %is.inward = icmp uge i32 %way, 2
-  %to = select i1 %is.inward, ptr %items, ptr %place
-  %from = select i1 %is.inward, ptr %place, ptr %items
-  %folds = trunc i32 %way to i1
-  br i1 %folds, label %fold, label %copy
-fold:
-  call void %combine(ptr %to, ptr %from)
-  ret void
-copy:
-  call void @llvm.memcpy.p0.p0.i64(ptr align 4 %to, ptr align 4 %from, i64 %size, i1 false)
-  ret void
+  %global = load ptr addrspace(1), ptr addrspace(1) %field, align 8
+  %buffer = addrspacecast ptr addrspace(1) %global to ptr
+  ret ptr %buffer
 }
 
 define internal ptr addrspace(1) @launch.field(i32 %offset) {

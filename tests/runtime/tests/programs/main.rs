@@ -1,0 +1,121 @@
+//! C programs that stress the device runtime, and random generic kernels, on the simulators.
+//!
+//! The settings without the OpenMP optimiser show that it changes no value. By default each
+//! program runs in two settings; with `OMPIR_FULL_MATRIX` set, in all. `OMPIR_RANDOM_KERNELS` sets
+//! the number of random programs.
+
+mod generic_kernels;
+
+use std::path::Path;
+use std::process::Command;
+
+use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, Simulation, TOOLS};
+use ompir_test_support::{Outcome, Trial, files_in, repository, run_trials, stem, tempdir, trial};
+
+type Setting = (&'static str, FrontEnd, BackEnd);
+
+/// Seeds, and blocks of the default size, of less than a warp, and with a partial warp.
+const SCHEDULES: [(u64, Option<u32>); 3] = [(0, None), (1, Some(20)), (2, Some(105))];
+
+const SETTINGS: [Setting; 12] = [
+    ("sm_80", FrontEnd::Unoptimised, BackEnd::Ompir),
+    ("gfx942", FrontEnd::Unoptimised, BackEnd::OmpirUnoptimised),
+    ("gfx942", FrontEnd::Unoptimised, BackEnd::Ompir),
+    ("sm_80", FrontEnd::Unoptimised, BackEnd::Llc),
+    ("gfx1100", FrontEnd::Unoptimised, BackEnd::Ompir),
+    ("sm_80", FrontEnd::Unoptimised, BackEnd::OmpirUnoptimised),
+    ("sm_80", FrontEnd::OptNone, BackEnd::Ompir),
+    ("gfx942", FrontEnd::Unoptimised, BackEnd::Llc),
+    ("gfx90a", FrontEnd::OptNone, BackEnd::Ompir),
+    ("gfx1100", FrontEnd::Unoptimised, BackEnd::Llc),
+    ("sm_80", FrontEnd::Optimised, BackEnd::Ompir),
+    ("gfx942", FrontEnd::Optimised, BackEnd::Ompir),
+];
+
+fn prints(source: &Path, expected: &str, (arch, front_end, back_end): Setting) -> Outcome {
+    let directory = tempdir()?;
+    let program = Build {
+        front_end,
+        back_end,
+        ..Build::new(source, arch, directory.path())
+    }
+    .program(Hardware::Simulator)?;
+    for (seed, block) in SCHEDULES {
+        let simulation = Simulation::new(arch).seed(seed);
+        let simulation = block.map_or(simulation.clone(), |threads| simulation.block(threads));
+        assert_eq!(
+            simulation.run(&mut Command::new(&program))?.success()?,
+            expected,
+            "with blocks of {block:?}"
+        );
+    }
+    Ok(())
+}
+
+fn in_setting(
+    name: &str,
+    setting @ (arch, front_end, back_end): Setting,
+    test: impl FnOnce(Setting) -> Outcome + Send + 'static,
+) -> Trial {
+    trial(
+        format!("{name}::{arch}::{front_end:?}::{back_end:?}"),
+        &TOOLS,
+        move || test(setting),
+    )
+}
+
+fn main() {
+    let is_full = std::env::var_os("OMPIR_FULL_MATRIX").is_some();
+    let settings_for = |index: usize| {
+        if is_full {
+            &SETTINGS[..]
+        } else {
+            &SETTINGS[index % 3 * 2..][..2]
+        }
+    };
+    let mut trials = Vec::new();
+    for (index, source) in files_in(repository().join("tests/runtime/programs"), &["c"])
+        .into_iter()
+        .enumerate()
+    {
+        let name = stem(&source);
+        let is_nvidia_only = name == "nvidia_only";
+        let expected = if is_nvidia_only {
+            "from the GPU: 42 2.5\nok\n"
+        } else {
+            "ok\n"
+        };
+        for &setting in settings_for(index)
+            .iter()
+            .filter(|setting| !is_nvidia_only || setting.0.starts_with("sm"))
+        {
+            let source = source.clone();
+            trials.push(in_setting(&name, setting, move |setting| {
+                prints(&source, expected, setting)
+            }));
+        }
+    }
+    let programs = std::env::var("OMPIR_RANDOM_KERNELS")
+        .map_or(2, |count| count.parse().expect("a number of programs"));
+    for seed in 0..programs {
+        let test = move |setting| {
+            let directory = tempdir()?;
+            let source = directory.path().join("random.c");
+            std::fs::write(&source, generic_kernels::program(seed as u64))?;
+            prints(&source, "ok\n", setting).map_err(|failure| {
+                format!(
+                    "{}\nin {}",
+                    failure.message().unwrap_or_default(),
+                    directory.keep().display()
+                )
+                .into()
+            })
+        };
+        trials.extend(
+            settings_for(seed)
+                .iter()
+                .map(|&setting| in_setting(&format!("random_{seed}"), setting, test)),
+        );
+    }
+    run_trials(trials)
+}
