@@ -69,6 +69,8 @@ pub struct Compiler<'a> {
     arch: Arch,
     level: OptLevel,
     runner: Runner<'a>,
+    #[cfg(feature = "amdgcn")]
+    amdgcn: ompir_emit_amdgcn::Options,
     #[cfg(feature = "ptx")]
     ptx: ompir_emit_ptx::Options,
 }
@@ -102,6 +104,8 @@ impl<'a> Compiler<'a> {
             arch,
             level: OptLevel::default(),
             runner: Runner::new(),
+            #[cfg(feature = "amdgcn")]
+            amdgcn: ompir_emit_amdgcn::Options::default(),
             #[cfg(feature = "ptx")]
             ptx: ompir_emit_ptx::Options::default(),
         }
@@ -124,6 +128,13 @@ impl<'a> Compiler<'a> {
     #[must_use]
     pub fn ptx_options(self, ptx: ompir_emit_ptx::Options) -> Self {
         Self { ptx, ..self }
+    }
+
+    /// Sets the options of the AMD back end.
+    #[cfg(feature = "amdgcn")]
+    #[must_use]
+    pub fn amdgcn_options(self, amdgcn: ompir_emit_amdgcn::Options) -> Self {
+        Self { amdgcn, ..self }
     }
 
     /// Compiles `module` to assembly.
@@ -175,6 +186,8 @@ impl<'a> Compiler<'a> {
 
     fn emit(&self, module: VerifiedModule) -> Result<Assembly, Error> {
         match module.arch() {
+            #[cfg(feature = "amdgcn")]
+            Some(Arch::Gfx(_)) => ompir_emit_amdgcn::emit(module, &self.amdgcn),
             #[cfg(feature = "ptx")]
             Some(Arch::Sm(_)) => ompir_emit_ptx::emit(module, &self.ptx),
             _ => {

@@ -73,6 +73,19 @@ pub(crate) struct Compile {
     pub(crate) printing: Printing,
     #[command(flatten)]
     pub(crate) watching: Watching,
+    /// Make the AMD back end more cautious, to narrow a fault down
+    #[arg(long, value_enum, value_name = "SWITCH", value_delimiter = ',')]
+    pub(crate) debug: Vec<DebugSwitch>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum DebugSwitch {
+    /// Wait for every memory access at once
+    WaitAll,
+    /// Treat every value as divergent
+    AllDivergent,
+    /// Allocate from very few registers
+    TinyRegisters,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

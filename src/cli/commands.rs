@@ -10,7 +10,7 @@ use ompir::tools::Toolchain;
 use ompir::{Compiler, Error, ErrorKind, Module, VerifiedModule, llvm_text};
 
 use crate::arguments::{
-    Command, Compile, Emit, Files, Graph, Kernels, Opt, Passes, Printing, Watching,
+    Command, Compile, DebugSwitch, Emit, Files, Graph, Kernels, Opt, Passes, Printing, Watching,
 };
 use crate::input::Input;
 use crate::{Failure, output};
@@ -52,8 +52,14 @@ fn compile(arguments: &Compile, input: &Input) -> Result<Vec<u8>, Error> {
     let mut ptx = ompir::ptx::Options::default();
     ptx.version = arguments.ptx_version;
     ptx.validate = watching.verify_each;
+    let mut amdgcn = ompir::amdgcn::Options::default();
+    amdgcn.wait_all = arguments.debug.contains(&DebugSwitch::WaitAll);
+    amdgcn.all_divergent = arguments.debug.contains(&DebugSwitch::AllDivergent);
+    amdgcn.tiny_registers = arguments.debug.contains(&DebugSwitch::TinyRegisters);
+    amdgcn.verify = watching.verify_each;
     let compiler = Compiler::new(device.arch)
         .opt_level(device.level)
+        .amdgcn_options(amdgcn)
         .runner(runner(watching, printing))
         .ptx_options(ptx);
     if let Emit::Ll = arguments.emit {

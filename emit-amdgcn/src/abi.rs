@@ -1,0 +1,100 @@
+//! The registers with fixed roles, and the calling convention.
+//!
+//! Device images stand alone, so the convention is private and as simple as can be: a call
+//! clobbers every allocatable register, for the lanes that take part in it.
+//!
+//! | Registers | Role |
+//! |---|---|
+//! | `s[0:1]` | The return address, on entry to a function |
+//! | `s[2:3]` | The callee, at a call |
+//! | `s85` to `s91` | What the kernel knows of its launch, and the stack pointer; set only by kernels that call |
+//! | `s92`, `s93` | The frame pointer, and a temporary for far stack slots |
+//! | `vcc`, `m0` | Temporaries of the code that follows register allocation |
+//! | `v0`, `v1` | In functions that call or are called: the packed thread ids, and a temporary |
+//! | `v2` to `v17` | Arguments and results; the rest go at the start of the callee's frame |
+//!
+//! The stack grows upwards, and its pointers count bytes per lane.
+
+use crate::mir::Regs;
+
+pub(crate) const RETURN_ADDRESS: Regs = Regs::scalar(0, 2);
+pub(crate) const CALLEE: Regs = Regs::scalar(2, 2);
+pub(crate) const DYNAMIC_LDS: Regs = Regs::scalar(85, 1);
+pub(crate) const HIDDEN_ARGUMENTS: Regs = Regs::scalar(86, 2);
+pub(crate) const BLOCK_IDS: [Regs; 3] = [
+    Regs::scalar(88, 1),
+    Regs::scalar(89, 1),
+    Regs::scalar(90, 1),
+];
+pub(crate) const STACK_POINTER: Regs = Regs::scalar(91, 1);
+pub(crate) const FRAME_POINTER: Regs = Regs::scalar(92, 1);
+pub(crate) const FAR_SLOT: Regs = Regs::scalar(93, 1);
+pub(crate) const THREAD_IDS: Regs = Regs::vector(0, 1);
+pub(crate) const CALL_TEMPORARY: Regs = Regs::vector(1, 1);
+
+pub(crate) const FIRST_ARGUMENT: u16 = 2;
+pub(crate) const ARGUMENT_REGISTERS: u16 = 16;
+
+/// The scalar registers that are allocated in a kernel without calls, and anywhere else.
+pub(crate) const LEAF_KERNEL_SCALARS: u16 = 88;
+pub(crate) const FUNCTION_SCALARS: u16 = 80;
+
+pub(crate) const STACK_ALIGN: u32 = 16;
+
+/// Where a kernel finds what the hardware preloads. The descriptor asks for exactly these.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KernelInputs {
+    pub(crate) arguments: Regs,
+    pub(crate) scratch_base: Option<Regs>,
+    pub(crate) user_registers: u16,
+    pub(crate) block_ids: [Option<Regs>; 3],
+    pub(crate) scratch_wave_offset: Option<Regs>,
+}
+
+impl KernelInputs {
+    /// How many scalar registers are preloaded.
+    pub(crate) fn count(&self) -> u16 {
+        self.user_registers
+            + self
+                .block_ids
+                .iter()
+                .chain([&self.scratch_wave_offset])
+                .flatten()
+                .count() as u16
+    }
+
+    pub(crate) fn new(chip: crate::chip::Chip, block_ids: [bool; 3]) -> Self {
+        let scratch_base = chip.needs_scratch_setup().then_some(Regs::scalar(2, 2));
+        let user_registers = match scratch_base {
+            Some(_) => 4,
+            // A wave32 on RDNA3 starts correctly only if at least 16 scalar registers are preloaded.
+            None if !chip.is_cdna() => 15,
+            None => 2,
+        };
+        let mut free = (user_registers..).map(|index| Regs::scalar(index, 1));
+        let wanted = [true, block_ids[1], block_ids[2]];
+        Self {
+            arguments: Regs::scalar(0, 2),
+            scratch_base,
+            user_registers,
+            block_ids: wanted.map(|wanted| wanted.then(|| free.next()).flatten()),
+            scratch_wave_offset: scratch_base.and_then(|_| free.next()),
+        }
+    }
+}
+
+/// Offsets among the hidden arguments of code object version 5, which follow the explicit ones.
+pub(crate) mod hidden {
+    pub(crate) const BLOCK_COUNTS: u32 = 0;
+    pub(crate) const BLOCK_SIZES: u32 = 12;
+    pub(crate) const SIZE: u32 = 256;
+
+    pub(crate) fn start(params: &[ompir_ir::kernel::KernelParam]) -> u64 {
+        params.last().map_or(0, |last| {
+            last.offset
+                .saturating_add(last.size)
+                .min(1 << 62)
+                .next_multiple_of(8)
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Replaces pseudo-instructions and phis by hardware instructions.
+
+use super::copies;
+use super::frame::Frame;
+use crate::allocate::Allocation;
+use crate::mir::{Bank, Function, Half, Inst, Opcode, Operand};
+
+pub(super) fn expand(function: &mut Function, allocation: &Allocation, frame: &Frame) {
+    let chip = function.chip;
+    let mut out = Vec::new();
+    frame.enter(&mut out);
+    for position in 0..function.order.len() {
+        let block = function.order[position];
+        let mut insts = std::mem::take(&mut function.blocks[block].insts);
+        for inst in insts.drain(..) {
+            let (start, line) = (out.len(), inst.line);
+            match inst.opcode {
+                Opcode::BodyEnd => {}
+                Opcode::Collect => {
+                    let def = inst.defs()[0];
+                    copies::lower(
+                        chip,
+                        inst.pieces()
+                            .map(|(at, piece)| (def.slice(at, piece.size()), piece)),
+                        &mut out,
+                    );
+                }
+                Opcode::ParallelCopy => copies::lower(chip, inst.pairs(), &mut out),
+                Opcode::LaneEdge => expand_lane_edge(function, allocation, &inst, &mut out),
+                Opcode::Spill | Opcode::Reload => frame.transfer_slot(&inst, &mut out),
+                Opcode::Call => frame.call(&mut out),
+                Opcode::Return => frame.leave(&mut out),
+                Opcode::Address => expand_address(&inst, &mut out),
+                _ => out.push(inst),
+            }
+            out[start..].iter_mut().for_each(|inst| inst.line = line);
+        }
+        // The wave's graph has no critical edges, so only a block with one way out has copies.
+        if let [edge] = function.blocks[block].node[Bank::Scalar].succs[..]
+            && let Some(copies) = allocation.edges[Bank::Scalar].get(&(block, edge.to))
+        {
+            copies::lower(chip, copies.copy.pairs(), &mut out);
+        }
+        function.blocks[block].insts = std::mem::replace(&mut out, insts);
+    }
+}
+
+fn expand_lane_edge(
+    function: &Function,
+    allocation: &Allocation,
+    inst: &Inst,
+    out: &mut Vec<Inst>,
+) {
+    let [Operand::Block(from), Operand::Block(to), ref lanes @ ..] = *inst.uses() else {
+        return;
+    };
+    let Some(copies) = allocation.edges[Bank::Vector].get(&(from, to)) else {
+        return;
+    };
+    if lanes.is_empty() || copies.harmless {
+        return copies::lower(function.chip, copies.copy.pairs(), out);
+    }
+    let size = function.chip.mask_size();
+    let narrow = if inst.negate == 0 {
+        Opcode::SAndSaveexec
+    } else {
+        Opcode::SNotAndSaveexec
+    };
+    out.push(Inst::new(narrow.sized(size), &[function.vcc()], lanes));
+    copies::lower(function.chip, copies.copy.pairs(), out);
+    out.push(Inst::new(
+        Opcode::SMov.sized(size),
+        &[function.exec()],
+        &[function.vcc()],
+    ));
+}
+
+fn expand_address(inst: &Inst, out: &mut Vec<Inst>) {
+    let (address, symbol) = (inst.defs()[0], inst.offset as u32);
+    let [low, high] = [0, 1].map(|word| address.word(word));
+    out.extend([
+        Inst::new(Opcode::SGetpc, &[address], &[]),
+        Inst::new(
+            Opcode::SAdd,
+            &[low],
+            &[low, Operand::Symbol(symbol, Half::Low)],
+        ),
+        Inst::new(
+            Opcode::SAddc,
+            &[high],
+            &[high, Operand::Symbol(symbol, Half::High)],
+        ),
+    ]);
+}

@@ -1,0 +1,255 @@
+//! Inserts the NOPs that cover dependences which the hardware does not check.
+//!
+//! The rules are those of the ISA manuals' tables of required wait states, for the instructions that
+//! selection uses. Branches are counted as taking no time.
+
+use smallvec::SmallVec;
+
+use super::layout::{Knowledge, Run, insert_where_needed};
+use crate::chip::Chip;
+use crate::mir::{Access, Bank, Inst, Opcode, Operand, Regs, Segment, Traits, Unit};
+
+/// Something done to registers that later instructions may have to keep their distance from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Event {
+    VectorWrite,
+    TranscendentalWrite,
+    /// They are the data of a store of more than 64 bits.
+    WideStore,
+    /// An instruction of the current run of memory instructions reads or writes them. After a page
+    /// fault such a run is replayed whole, so it must not overwrite its own sources.
+    ClauseRead(Bank),
+    ClauseWrite(Bank),
+}
+
+/// No rule looks further back than this many wait states, or on RDNA vector instructions.
+const HORIZON: u8 = 6;
+
+/// The `s_waitcnt_depctr` operand that waits for all vector results.
+const ALL_VECTOR_RESULTS: u32 = 0xfff;
+
+#[derive(Clone, Default)]
+struct Recent(SmallVec<[(Event, Regs, u8); 8]>);
+
+impl Knowledge for Recent {
+    fn merge(&mut self, other: &Self) -> bool {
+        let mut changed = false;
+        for &(event, regs, age) in &other.0 {
+            match self
+                .0
+                .iter_mut()
+                .find(|known| (known.0, known.1) == (event, regs))
+            {
+                Some(known) if known.2 <= age => continue,
+                Some(known) => known.2 = age,
+                None => self.0.push((event, regs, age)),
+            }
+            changed = true;
+        }
+        changed
+    }
+}
+
+/// The bank of the registers that a clause with this instruction would load.
+fn clause_kind(inst: &Inst) -> Option<Bank> {
+    match inst.access()?.0 {
+        Segment::Constant => Some(Bank::Scalar),
+        Segment::Lds => None,
+        _ => Some(Bank::Vector),
+    }
+}
+
+fn leaves_function(inst: &Inst) -> bool {
+    matches!(inst.opcode, Opcode::SSwappc | Opcode::SSetpc)
+}
+
+/// The wait states that must lie between an event and `inst` on CDNA.
+fn distance(chip: Chip, event: Event, regs: Regs, inst: &Inst) -> u8 {
+    let is_cdna3 = chip == Chip::Cdna3;
+    let is_vector = inst.opcode.unit() == Unit::Vector;
+    let reads = || inst.read_regs().any(|own| own.overlaps(regs));
+    let writes = || inst.written_regs().any(|own| own.overlaps(regs));
+    let reads_lane = matches!(inst.opcode, Opcode::VReadLane | Opcode::VReadFirstLane);
+    match event {
+        Event::VectorWrite if regs.bank == Bank::Vector => {
+            u8::from(is_cdna3 && reads_lane && reads())
+        }
+        Event::VectorWrite if !reads() => 0,
+        Event::VectorWrite if clause_kind(inst) == Some(Bank::Vector) => 5,
+        Event::VectorWrite if inst.opcode == Opcode::VReadLane => 4,
+        Event::VectorWrite if inst.opcode.has(Traits::READS_VCC) && regs.first == Regs::VCC => 4,
+        Event::VectorWrite if is_cdna3 && is_vector => 2,
+        Event::TranscendentalWrite => {
+            u8::from(is_cdna3 && is_vector && !inst.opcode.has(Traits::TRANSCENDENTAL) && reads())
+        }
+        Event::WideStore if is_vector && writes() || leaves_function(inst) => {
+            1 + u8::from(is_cdna3)
+        }
+        _ => 0,
+    }
+}
+
+impl Recent {
+    fn age(&mut self, by: u8) {
+        self.0.retain(|(_, _, age)| {
+            *age += by;
+            *age < HORIZON
+        });
+    }
+
+    fn record(&mut self, event: Event, regs: impl Iterator<Item = Regs>) {
+        self.0.extend(regs.map(|regs| (event, regs, 0)));
+    }
+
+    fn breaks_clause(&self, inst: &Inst, kind: Bank) -> bool {
+        let of = |wanted| {
+            self.0
+                .iter()
+                .filter(move |known| known.0 == wanted)
+                .map(|known| known.1)
+        };
+        let (written, read) = (
+            || of(Event::ClauseWrite(kind)),
+            || of(Event::ClauseRead(kind)),
+        );
+        let overwrites = |def: Regs| {
+            read()
+                .chain(inst.read_regs())
+                .any(|source| source.overlaps(def))
+        };
+        let is_load = matches!(inst.access(), Some((_, Access::Load(_))));
+        read().next().is_some()
+            && (written().chain(inst.written_regs()).any(overwrites)
+                || !is_load && written().next().is_some())
+    }
+
+    /// The wait states that must come before `inst`.
+    fn shortfall(&self, chip: Chip, inst: &Inst) -> u8 {
+        let clause = clause_kind(inst);
+        let shortfall = |&(event, regs, age): &(Event, Regs, u8)| {
+            distance(chip, event, regs, inst).saturating_sub(age)
+        };
+        let break_clause = u8::from(clause.is_some_and(|kind| self.breaks_clause(inst, kind)));
+        self.0.iter().map(shortfall).fold(break_clause, u8::max)
+    }
+
+    fn step_cdna(&mut self, chip: Chip, inst: &Inst) -> Option<Inst> {
+        let (clause, nops) = (clause_kind(inst), self.shortfall(chip, inst));
+        let continuing = clause.filter(|_| nops == 0);
+        self.0.retain(|(event, _, age)| match *event {
+            Event::ClauseRead(kind) | Event::ClauseWrite(kind) => Some(kind) == continuing,
+            _ => {
+                *age += nops + 1;
+                *age < HORIZON - 1
+            }
+        });
+        if let Some(kind) = clause {
+            self.record(Event::ClauseRead(kind), inst.read_regs());
+            self.record(Event::ClauseWrite(kind), inst.written_regs());
+        }
+        if inst.opcode.unit() == Unit::Vector {
+            let matters = |regs: &Regs| regs.bank == Bank::Scalar || chip == Chip::Cdna3;
+            self.record(Event::VectorWrite, inst.written_regs().filter(matters));
+        }
+        if inst.opcode.has(Traits::TRANSCENDENTAL) {
+            self.record(Event::TranscendentalWrite, inst.written_regs());
+        }
+        if clause_kind(inst) == Some(Bank::Vector) {
+            self.record(
+                Event::WideStore,
+                inst.read_regs().filter(|regs| regs.size > 2),
+            );
+        }
+        let last_state = nops.checked_sub(1)?;
+        Some(Inst::new(
+            Opcode::SNop,
+            &[],
+            &[Operand::Const(last_state.into())],
+        ))
+    }
+
+    /// On RDNA3 a transcendental result may not be there for the next few vector instructions.
+    fn step_rdna(&mut self, inst: &Inst) -> Option<Inst> {
+        let is_vector = inst.opcode.unit() == Unit::Vector;
+        let is_read = |regs: Regs| {
+            leaves_function(inst) || is_vector && inst.read_regs().any(|own| own.overlaps(regs))
+        };
+        let waits = self.0.iter().any(|known| is_read(known.1));
+        if waits
+            || inst
+                .access()
+                .is_some_and(|(segment, _)| segment != Segment::Constant)
+        {
+            self.0.clear();
+        }
+        self.age(is_vector.into());
+        if inst.opcode.has(Traits::TRANSCENDENTAL) {
+            self.record(Event::TranscendentalWrite, inst.written_regs());
+        }
+        waits.then(|| {
+            Inst::new(
+                Opcode::SWaitDependencies,
+                &[],
+                &[Operand::Const(ALL_VECTOR_RESULTS)],
+            )
+        })
+    }
+}
+
+/// Whether `later` may run before `earlier`.
+fn may_pass(later: &Inst, earlier: &Inst) -> bool {
+    let touches_scc =
+        |inst: &Inst| inst.opcode.has(Traits::READS_SCC) || inst.opcode.has(Traits::WRITES_SCC);
+    let disturbs = |a: &Inst, b: &Inst| {
+        a.written_regs().any(|def| {
+            b.read_regs()
+                .chain(b.written_regs())
+                .any(|other| other.overlaps(def))
+        }) || a.opcode.has(Traits::WRITES_SCC) && touches_scc(b)
+    };
+    !disturbs(later, earlier) && !disturbs(earlier, later)
+}
+
+/// Pulls independent arithmetic forward into the slots that NOPs would take.
+fn fill_gaps(chip: Chip, insts: &mut [Inst]) {
+    const LOOKAHEAD: usize = 12;
+    let is_fence = |inst: &Inst| {
+        inst.opcode.unit() == Unit::Control
+            || inst.opcode.has(Traits::WRITES_EXEC)
+            || inst
+                .written_regs()
+                .any(|regs| !regs.is_general() && regs.first != Regs::VCC)
+    };
+    let mut recent = Recent::default();
+    for at in 0..insts.len() {
+        if recent.shortfall(chip, &insts[at]) > 0 {
+            let mut ahead = (at..insts.len())
+                .take(LOOKAHEAD)
+                .take_while(|&next| !is_fence(&insts[next]));
+            let fits = |&next: &usize| {
+                let inst = &insts[next];
+                inst.access().is_none()
+                    && insts[at..next]
+                        .iter()
+                        .all(|earlier| may_pass(inst, earlier))
+                    && recent.shortfall(chip, inst) == 0
+            };
+            if let Some(filler) = ahead.find(fits) {
+                insts[at..=filler].rotate_right(1);
+            }
+        }
+        recent.step_cdna(chip, &insts[at]);
+    }
+}
+
+/// Waits must be in place, since no instruction is moved across one.
+pub(super) fn insert(chip: Chip, runs: &mut [Run]) {
+    if chip.is_cdna() {
+        runs.iter_mut()
+            .for_each(|run| fill_gaps(chip, &mut run.insts));
+    }
+    insert_where_needed(runs, |recent: &mut Recent, inst| match chip.is_cdna() {
+        true => recent.step_cdna(chip, inst),
+        false => recent.step_rdna(inst),
+    });
+}

@@ -1,0 +1,131 @@
+//! Inserts `s_waitcnt` before a register is touched that a load has yet to fill.
+//!
+//! The hardware counts outstanding operations: `vm` those on vector memory, `lgkm` those on LDS and
+//! scalar memory. Vector memory and LDS each complete in order, so a wait can let younger operations
+//! run on. Scalar loads and flat accesses do not, and while one is outstanding only 0 is a safe count.
+
+use super::layout::{Knowledge, Run, insert_where_needed};
+use crate::chip::Chip;
+use crate::mir::{Counts, Inst, Opcode, Regs, Segment};
+
+const MAX_VM_COUNT: u8 = 62;
+
+#[derive(Clone, Default)]
+struct Counter {
+    /// The destination of each outstanding load, and the fewest operations that were issued after it.
+    loads: Vec<(Regs, u8)>,
+    out_of_order: bool,
+}
+
+impl Counter {
+    fn issue(&mut self, inst: &Inst, in_order: bool, max: u8) {
+        self.out_of_order |= !in_order;
+        self.loads
+            .iter_mut()
+            .for_each(|(_, younger)| *younger = max.min(*younger + 1));
+        self.loads.extend(inst.written_regs().map(|regs| (regs, 0)));
+    }
+
+    fn count_for(&self, inst: &Inst) -> Option<u8> {
+        let is_touched = |regs: Regs| {
+            inst.operands()
+                .iter()
+                .any(|operand| operand.regs().is_some_and(|own| own.overlaps(regs)))
+        };
+        let count = self
+            .loads
+            .iter()
+            .filter(|load| is_touched(load.0))
+            .map(|load| load.1)
+            .min()?;
+        Some(if self.out_of_order { 0 } else { count })
+    }
+
+    fn wait(&mut self, count: Option<u8>) {
+        if let Some(count) = count {
+            self.loads.retain(|&(_, younger)| younger < count);
+            self.out_of_order &= count > 0;
+        }
+    }
+
+    fn merge(&mut self, other: &Self) -> bool {
+        let mut changed = other.out_of_order && !std::mem::replace(&mut self.out_of_order, true);
+        for &(regs, younger) in &other.loads {
+            match self.loads.iter_mut().find(|load| load.0 == regs) {
+                Some(load) if load.1 <= younger => continue,
+                Some(load) => load.1 = younger,
+                None => self.loads.push((regs, younger)),
+            }
+            changed = true;
+        }
+        changed
+    }
+}
+
+#[derive(Clone, Default)]
+struct Outstanding {
+    vm: Counter,
+    lgkm: Counter,
+}
+
+impl Knowledge for Outstanding {
+    fn merge(&mut self, other: &Self) -> bool {
+        self.vm.merge(&other.vm) | self.lgkm.merge(&other.lgkm)
+    }
+}
+
+impl Outstanding {
+    fn wait(&mut self, counts: Counts) {
+        self.vm.wait(counts.vm);
+        self.lgkm.wait(counts.lgkm);
+    }
+
+    fn step(&mut self, chip: Chip, inst: &Inst) -> Option<Inst> {
+        let needed = Counts {
+            vm: self.vm.count_for(inst),
+            lgkm: self.lgkm.count_for(inst),
+        };
+        self.wait(needed);
+        match inst.opcode {
+            Opcode::SWaitcnt => self.wait(Counts::of(inst)),
+            // A function waits for everything as it starts and as it returns.
+            Opcode::SSwappc => self.wait(Counts::ZERO),
+            Opcode::SRealTime | Opcode::SMessage => {
+                self.lgkm.issue(inst, false, chip.max_lgkm_count())
+            }
+            Opcode::Memory(segment, _) => {
+                // RDNA counts what returns no data elsewhere, and only fences wait for that.
+                let on_vm = chip.is_cdna() || !inst.defs().is_empty();
+                if on_vm && !matches!(segment, Segment::Constant | Segment::Lds) {
+                    self.vm.issue(inst, segment != Segment::Flat, MAX_VM_COUNT);
+                }
+                if !matches!(segment, Segment::Global | Segment::Scratch) {
+                    self.lgkm
+                        .issue(inst, segment == Segment::Lds, chip.max_lgkm_count());
+                }
+            }
+            _ => {}
+        }
+        (needed != Counts::default()).then(|| needed.inst())
+    }
+}
+
+pub(super) fn insert(chip: Chip, runs: &mut [Run]) {
+    insert_where_needed(runs, |outstanding: &mut Outstanding, inst| {
+        outstanding.step(chip, inst)
+    });
+}
+
+/// Waits for every memory operation as soon as it is issued.
+pub(super) fn insert_everywhere(chip: Chip, runs: &mut [Run]) {
+    for run in runs {
+        for inst in std::mem::take(&mut run.insts) {
+            let (is_access, line) = (inst.access().is_some(), inst.line);
+            run.insts.push(inst);
+            if is_access {
+                run.insts
+                    .extend(Inst::wait_for_everything(chip).map(|wait| wait.on_line(line)));
+            }
+        }
+    }
+}

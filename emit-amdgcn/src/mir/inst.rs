@@ -1,0 +1,197 @@
+//! Machine instructions.
+
+use smallvec::SmallVec;
+
+use super::{Access, Bank, Opcode, Operand, Regs, Segment, Temp, Traits, Unit};
+use crate::chip::Chip;
+
+/// The cache policy bits of a memory instruction or a cache operation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Cache(u8);
+
+impl Cache {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const GLC: Self = Self(1);
+    pub(crate) const DLC: Self = Self(2);
+    pub(crate) const SC0: Self = Self(4);
+    pub(crate) const SC1: Self = Self(8);
+    pub(crate) const NAMES: [(Self, &str); 4] = [
+        (Self::GLC, "glc"),
+        (Self::DLC, "dlc"),
+        (Self::SC0, "sc0"),
+        (Self::SC1, "sc1"),
+    ];
+
+    pub(crate) fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) fn has(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+/// The counts that an `s_waitcnt` lets stay outstanding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Counts {
+    pub(crate) vm: Option<u8>,
+    pub(crate) lgkm: Option<u8>,
+}
+
+impl Counts {
+    pub(crate) const ZERO: Self = Self {
+        vm: Some(0),
+        lgkm: Some(0),
+    };
+
+    pub(crate) fn inst(self) -> Inst {
+        let [vm, lgkm] = [self.vm, self.lgkm].map(|count| count.unwrap_or(u8::MAX));
+        Inst::new(Opcode::SWaitcnt, &[], &[]).at(i32::from_le_bytes([vm, lgkm, 0, 0]))
+    }
+
+    pub(crate) fn of(inst: &Inst) -> Self {
+        let [vm, lgkm, ..] = inst
+            .offset
+            .to_le_bytes()
+            .map(|count| (count != u8::MAX).then_some(count));
+        Self { vm, lgkm }
+    }
+}
+
+/// An instruction. Its operands are in the assembler's order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Inst {
+    pub(crate) opcode: Opcode,
+    def_count: u16,
+    /// One bit for each source that is negated.
+    pub(crate) negate: u8,
+    /// One bit for each source whose absolute value is taken, before any negation.
+    pub(crate) absolute: u8,
+    pub(crate) cache: Cache,
+    /// Set on volatile and atomic accesses, which stay as and where they are.
+    pub(crate) ordered: bool,
+    pub(crate) offset: i32,
+    /// An index into the function's source lines, or 0.
+    pub(crate) line: u32,
+    operands: SmallVec<[Operand; 4]>,
+}
+
+impl Inst {
+    pub(crate) fn new(opcode: Opcode, defs: &[Operand], uses: &[Operand]) -> Self {
+        let mut operands = SmallVec::from_slice(defs);
+        operands.extend_from_slice(uses);
+        Self {
+            opcode,
+            def_count: defs.len() as u16,
+            negate: 0,
+            absolute: 0,
+            cache: Cache::NONE,
+            ordered: false,
+            offset: 0,
+            line: 0,
+            operands,
+        }
+    }
+
+    pub(crate) fn parallel_copy(pairs: impl IntoIterator<Item = (Operand, Operand)>) -> Self {
+        let (defs, uses): (SmallVec<[_; 8]>, SmallVec<[_; 8]>) = pairs.into_iter().unzip();
+        Self::new(Opcode::ParallelCopy, &defs, &uses)
+    }
+
+    /// Waits until every memory operation so far has completed, stores included.
+    pub(crate) fn wait_for_everything(chip: Chip) -> impl Iterator<Item = Self> {
+        let stores =
+            (!chip.is_cdna()).then(|| Self::new(Opcode::SWaitStores, &[], &[Operand::ZERO]));
+        std::iter::once(Counts::ZERO.inst()).chain(stores)
+    }
+
+    pub(crate) fn at(self, offset: i32) -> Self {
+        Self { offset, ..self }
+    }
+
+    pub(crate) fn on_line(self, line: u32) -> Self {
+        Self { line, ..self }
+    }
+
+    pub(crate) fn operands(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    pub(crate) fn defs(&self) -> &[Operand] {
+        &self.operands[..self.def_count.into()]
+    }
+
+    pub(crate) fn uses(&self) -> &[Operand] {
+        &self.operands[self.def_count.into()..]
+    }
+
+    pub(crate) fn defs_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[..self.def_count.into()]
+    }
+
+    pub(crate) fn uses_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[self.def_count.into()..]
+    }
+
+    /// The destination and source of each copy in a parallel copy.
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (Operand, Operand)> {
+        self.defs().iter().copied().zip(self.uses().iter().copied())
+    }
+
+    /// Each source of a `Collect`, with the word at which it lands.
+    pub(crate) fn pieces(&self) -> impl Iterator<Item = (u8, Operand)> {
+        self.uses().iter().scan(0, |next, &piece| {
+            *next += piece.size();
+            Some((*next - piece.size(), piece))
+        })
+    }
+
+    pub(crate) fn defined(&self, bank: Bank) -> impl Iterator<Item = Temp> {
+        self.defs().iter().filter_map(move |def| def.temp_in(bank))
+    }
+
+    pub(crate) fn used(&self, bank: Bank) -> impl Iterator<Item = Temp> {
+        self.uses()
+            .iter()
+            .filter_map(move |source| source.temp_in(bank))
+    }
+
+    pub(crate) fn written_regs(&self) -> impl Iterator<Item = Regs> {
+        self.defs().iter().filter_map(|def| def.regs())
+    }
+
+    pub(crate) fn read_regs(&self) -> impl Iterator<Item = Regs> {
+        let vcc = self
+            .opcode
+            .has(Traits::READS_VCC)
+            .then_some(Regs::scalar(Regs::VCC, 2));
+        self.uses()
+            .iter()
+            .filter_map(|source| source.regs())
+            .chain(vcc)
+    }
+
+    pub(crate) fn access(&self) -> Option<(Segment, Access)> {
+        match self.opcode {
+            Opcode::Memory(segment, access) => Some((segment, access)),
+            _ => None,
+        }
+    }
+
+    /// Whether the instruction matters beyond the temporaries, `scc` and `vcc` that it writes.
+    pub(crate) fn has_effect(&self) -> bool {
+        let by_opcode = match self.opcode {
+            Opcode::Memory(_, Access::Load(_) | Access::Permute) => self.ordered,
+            Opcode::Memory(..) => true,
+            Opcode::Collect | Opcode::ParallelCopy | Opcode::Address | Opcode::Reload => false,
+            other => {
+                matches!(other.unit(), Unit::Pseudo | Unit::Control)
+                    || other.has(Traits::WRITES_EXEC)
+            }
+        };
+        by_opcode
+            || self
+                .written_regs()
+                .any(|regs| regs.bank == Bank::Vector || regs.first != Regs::VCC)
+    }
+}

@@ -1,0 +1,175 @@
+//! Who calls whom, and so what each kernel needs of registers and stack.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use ompir_ir::{AddrSpace, Error, ErrorKind, Func, Global, Linkage, Module, Op, Symbol};
+
+/// A function, or as node 0 whichever function a call through a pointer may reach.
+type Node = usize;
+
+const ANY_FUNCTION: Node = 0;
+
+fn node(func: Func) -> Node {
+    func.index() + 1
+}
+
+pub(crate) struct CallGraph {
+    callees: Vec<Vec<Node>>,
+    callers: Vec<Vec<Node>>,
+    /// The functions that name each variable in LDS.
+    pub(super) lds_users: SecondaryMap<Global, Vec<Func>>,
+}
+
+/// What a function needs, alone or with all that it may call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
+    pub(crate) scalar_registers: u16,
+    pub(crate) vector_registers: u16,
+    /// Recursion apart.
+    pub(crate) stack_bytes: u64,
+    pub(crate) has_dynamic_stack: bool,
+}
+
+fn check_defined(module: &Module, symbol: Symbol) -> Result<(), String> {
+    let data = module.symbol(symbol);
+    match module.is_declaration(symbol)
+        && data.linkage != Linkage::ExternWeak
+        && data.space != AddrSpace::SHARED
+    {
+        true => Err(format!(
+            "`{}` is not defined, and an AMD image links to nothing else",
+            module.symbol_name(symbol)
+        )),
+        false => Ok(()),
+    }
+}
+
+impl CallGraph {
+    pub(super) fn new(module: &Module) -> Result<Self, Error> {
+        let count = module.functions().next_back().map_or(0, node) + 1;
+        let mut graph = Self {
+            callees: vec![Vec::new(); count],
+            callers: vec![Vec::new(); count],
+            lds_users: SecondaryMap::new(),
+        };
+        for (func, body) in module.bodies() {
+            for inst in body.all_insts() {
+                let is_call = matches!(body.op(inst), Op::Call(..));
+                if is_call && module.direct_callee(body, inst).is_none() {
+                    graph.add_call(node(func), ANY_FUNCTION);
+                }
+                for (index, &operand) in body.operands(inst).iter().enumerate() {
+                    let Some(symbol) = module.as_symbol(operand) else {
+                        continue;
+                    };
+                    let fail = |message| {
+                        body.error_at(module, inst, ErrorKind::Link, message)
+                            .in_function(module.symbol_name(func))
+                    };
+                    check_defined(module, symbol).map_err(fail)?;
+                    match symbol {
+                        Symbol::Func(callee) if is_call && index == 0 => {
+                            graph.add_call(node(func), node(callee))
+                        }
+                        Symbol::Global(global)
+                            if module.symbol(global).space == AddrSpace::SHARED =>
+                        {
+                            graph.lds_users[global].push(func)
+                        }
+                        _ => graph.take_address(module, symbol),
+                    }
+                }
+            }
+        }
+
+        let mut seen = hashbrown::HashSet::new();
+        for global in module.globals() {
+            let mut constants: Vec<_> = module[global].initializer.into_iter().collect();
+            while let Some(constant) = constants.pop() {
+                let inner = module.const_operands(constant);
+                if let Some(symbol) = module.as_symbol(constant) {
+                    check_defined(module, symbol).map_err(|message| {
+                        Error::new(ErrorKind::Link, message).at(module.symbol(global).origin)
+                    })?;
+                    graph.take_address(module, symbol);
+                } else if !inner.is_empty() && seen.insert(constant) {
+                    constants.extend(inner);
+                }
+            }
+        }
+        for list in graph.callees.iter_mut().chain(&mut graph.callers) {
+            list.sort_unstable();
+            list.dedup();
+        }
+        Ok(graph)
+    }
+
+    fn add_call(&mut self, caller: Node, callee: Node) {
+        self.callees[caller].push(callee);
+        self.callers[callee].push(caller);
+    }
+
+    fn take_address(&mut self, module: &Module, symbol: Symbol) {
+        if let Some(func) = symbol.as_func().filter(|&func| !module[func].is_kernel()) {
+            self.add_call(ANY_FUNCTION, node(func));
+        }
+    }
+
+    /// The kernels that may run any of `functions`.
+    pub(super) fn kernels_reaching(&self, module: &Module, functions: &[Func]) -> Vec<Func> {
+        let mut seen = hashbrown::HashSet::new();
+        let mut work: Vec<Node> = functions.iter().copied().map(node).collect();
+        let mut kernels = Vec::new();
+        while let Some(at) = work.pop() {
+            if seen.insert(at) {
+                kernels.extend(
+                    at.checked_sub(1)
+                        .map(Func::new)
+                        .filter(|&func| module[func].is_kernel()),
+                );
+                work.extend(&self.callers[at]);
+            }
+        }
+        kernels
+    }
+
+    /// Adds to the usage of each function that of its callees.
+    pub(crate) fn accumulate(&self, own: Vec<(Func, Usage)>) -> impl Fn(Func) -> Usage {
+        let mut usages = vec![Usage::default(); self.callees.len()];
+        own.into_iter()
+            .for_each(|(func, usage)| usages[node(func)] = usage);
+
+        // Depth first, so that a call back into an unfinished function shows recursion.
+        let (mut started, mut finished) = (vec![false; usages.len()], vec![false; usages.len()]);
+        let mut stack: Vec<(Node, bool)> = (0..usages.len()).map(|at| (at, false)).collect();
+        while let Some((at, is_last_visit)) = stack.pop() {
+            if is_last_visit {
+                let deepest = self.callees[at]
+                    .iter()
+                    .filter(|&&callee| finished[callee])
+                    .map(|&callee| usages[callee].stack_bytes)
+                    .max();
+                usages[at].stack_bytes += deepest.unwrap_or(0);
+                usages[at].has_dynamic_stack |=
+                    self.callees[at].iter().any(|&callee| !finished[callee]);
+                finished[at] = true;
+            } else if !std::mem::replace(&mut started[at], true) {
+                stack.push((at, true));
+                stack.extend(self.callees[at].iter().map(|&callee| (callee, false)));
+            }
+        }
+
+        let mut work: Vec<Node> = (0..usages.len()).collect();
+        work.sort_by_key(|&at| usages[at].vector_registers);
+        while let Some(callee) = work.pop() {
+            for &caller in &self.callers[callee] {
+                let (before, inner) = (usages[caller], usages[callee]);
+                let usage = &mut usages[caller];
+                usage.scalar_registers = usage.scalar_registers.max(inner.scalar_registers);
+                usage.vector_registers = usage.vector_registers.max(inner.vector_registers);
+                usage.has_dynamic_stack |= inner.has_dynamic_stack;
+                work.extend((*usage != before).then_some(caller));
+            }
+        }
+        move |func| usages[node(func)]
+    }
+}

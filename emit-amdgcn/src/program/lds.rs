@@ -1,0 +1,121 @@
+//! The addresses of variables in LDS.
+//!
+//! A variable that only kernels name has an address of its own in each. One that another function
+//! names has one address in all the kernels that may reach it. Variables without a definition are
+//! all at the start of the dynamic part, which follows the rest.
+
+use cranelift_entity::SecondaryMap;
+use hashbrown::HashMap;
+use ompir_ir::{AddrSpace, Align, Error, ErrorKind, Func, Global, Module};
+
+use super::CallGraph;
+use crate::chip::Chip;
+
+/// The alignment that the dynamic part has at least.
+const DYNAMIC_ALIGN: u64 = 16;
+
+#[derive(Default)]
+pub(crate) struct Layout {
+    /// By variable and kernel, or by variable alone.
+    addresses: HashMap<(Global, Option<Func>), u64>,
+    ends: SecondaryMap<Func, u64>,
+}
+
+impl Layout {
+    pub(super) fn new(module: &Module, chip: Chip, calls: &CallGraph) -> Result<Self, Error> {
+        let align_of = |global: Global| {
+            module
+                .symbol(global)
+                .align
+                .unwrap_or_else(|| module.align_of(module[global].ty))
+        };
+        let is_used = |&global: &Global| {
+            module.symbol(global).space == AddrSpace::SHARED && !calls.lds_users[global].is_empty()
+        };
+        let (dynamic, mut variables): (Vec<_>, Vec<_>) = module
+            .globals()
+            .filter(is_used)
+            .partition(|&global| module.is_declaration(global));
+        let is_kernels_own = |global: Global| {
+            calls.lds_users[global]
+                .iter()
+                .all(|&user| module[user].is_kernel())
+        };
+        variables.sort_by_cached_key(|&global| {
+            (
+                is_kernels_own(global),
+                std::cmp::Reverse(align_of(global).bytes()),
+            )
+        });
+
+        let mut layout = Self::default();
+        for global in variables {
+            if module[global]
+                .initializer
+                .is_some_and(|value| !module.is_undefined(value))
+            {
+                let message = format!(
+                    "`{}` is in shared memory, which cannot have an initialiser",
+                    module.symbol_name(global)
+                );
+                return Err(
+                    Error::new(ErrorKind::Unsupported, message).at(module.symbol(global).origin)
+                );
+            }
+            let (size, align) = (module.size_of(module[global].ty), align_of(global));
+            let kernels = calls.kernels_reaching(module, &calls.lds_users[global]);
+            if is_kernels_own(global) {
+                kernels.iter().for_each(|&kernel| {
+                    layout.place((global, Some(kernel)), size, align, &[kernel])
+                });
+            } else {
+                layout.place((global, None), size, align, &kernels);
+            }
+        }
+
+        let dynamic_align = dynamic
+            .into_iter()
+            .map(|global| align_of(global).bytes())
+            .fold(DYNAMIC_ALIGN, u64::max);
+        for (kernel, end) in layout.ends.iter_mut() {
+            if *end > chip.lds_limit() {
+                let message = format!(
+                    "needs {end} bytes of shared memory, but the chip has {}",
+                    chip.lds_limit()
+                );
+                return Err(Error::new(ErrorKind::Limit, message)
+                    .in_function(module.symbol_name(kernel))
+                    .at(module.symbol(kernel).origin));
+            }
+            *end = end.next_multiple_of(dynamic_align.min(chip.lds_limit()));
+        }
+        Ok(layout)
+    }
+
+    fn place(&mut self, key: (Global, Option<Func>), size: u64, align: Align, kernels: &[Func]) {
+        let address = align.round_up(
+            kernels
+                .iter()
+                .map(|&kernel| self.ends[kernel])
+                .max()
+                .unwrap_or(0),
+        );
+        kernels
+            .iter()
+            .for_each(|&kernel| self.ends[kernel] = address.saturating_add(size));
+        self.addresses.insert(key, address);
+    }
+
+    /// The address of `global` in `func`, or `None` if it is in the dynamic part.
+    pub(crate) fn address(&self, func: Func, global: Global) -> Option<u32> {
+        [Some(func), None]
+            .iter()
+            .find_map(|&kernel| self.addresses.get(&(global, kernel)))
+            .map(|&address| address as u32)
+    }
+
+    /// The size of a kernel's static part.
+    pub(crate) fn dynamic_start(&self, kernel: Func) -> u32 {
+        self.ends[kernel] as u32
+    }
+}

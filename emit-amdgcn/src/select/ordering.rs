@@ -1,0 +1,163 @@
+//! Each chip's memory model: the cache policies, waits and cache operations that orderings need.
+//!
+//! The sequences are those of the memory model tables in LLVM's AMDGPU user guide, with the waves
+//! of a work-group on one compute unit (CDNA) or one work-group processor (RDNA).
+
+use ompir_ir::{self as ir, Ordering, Scope};
+
+use super::Selector;
+use crate::chip::Chip;
+use crate::mir::{Cache, Inst, Opcode, Operand, Segment};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Load,
+    Store,
+    Both,
+}
+
+/// Who must see an operation.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Wave,
+    Block,
+    Device,
+    System,
+}
+
+impl From<Scope> for Reach {
+    fn from(scope: Scope) -> Self {
+        match scope {
+            Scope::Thread | Scope::Warp => Self::Wave,
+            Scope::Block => Self::Block,
+            Scope::Device => Self::Device,
+            _ => Self::System,
+        }
+    }
+}
+
+impl Reach {
+    /// How CDNA3 spells it.
+    fn scope_bits(self) -> Cache {
+        match self {
+            Self::Wave => Cache::NONE,
+            Self::Block => Cache::SC0,
+            Self::Device => Cache::SC1,
+            Self::System => Cache::SC0.with(Cache::SC1),
+        }
+    }
+}
+
+fn cache_policy(chip: Chip, direction: Direction, access: ir::Access, returns: bool) -> Cache {
+    let when = |condition: bool, bits| if condition { bits } else { Cache::NONE };
+    let reach = match access.ordering {
+        Some(_) => access.scope.into(),
+        None if access.is_volatile => Reach::System,
+        None => Reach::Wave,
+    };
+    let bypasses_last_level = when(access.is_volatile && access.ordering.is_none(), Cache::DLC);
+    match (chip, direction) {
+        (Chip::Cdna3, Direction::Both) => {
+            when(returns, Cache::SC0).with(when(reach == Reach::System, Cache::SC1))
+        }
+        (Chip::Cdna3, _) => reach.scope_bits(),
+        (_, Direction::Both) => when(returns, Cache::GLC),
+        (Chip::Cdna2, Direction::Load) => when(reach >= Reach::Device, Cache::GLC),
+        (Chip::Cdna2, Direction::Store) => Cache::NONE,
+        (Chip::Rdna3, Direction::Load) => {
+            when(reach >= Reach::Block, Cache::GLC).with(bypasses_last_level)
+        }
+        (Chip::Rdna3, Direction::Store) => bypasses_last_level,
+    }
+}
+
+impl Selector<'_> {
+    fn wait_for_everything(&mut self) {
+        Inst::wait_for_everything(self.function.chip).for_each(|wait| self.push(wait));
+    }
+
+    fn cache_operation(&mut self, opcode: Opcode, cache: Cache) {
+        let mut inst = Inst::new(opcode, &[], &[]);
+        inst.cache = cache;
+        self.push(inst);
+    }
+
+    /// Makes earlier writes visible.
+    fn release(&mut self, reach: Reach) {
+        match (self.function.chip, reach) {
+            (_, Reach::Wave) => return,
+            (Chip::Cdna3, Reach::Device | Reach::System) => {
+                self.cache_operation(Opcode::BufferWbl2, reach.scope_bits())
+            }
+            (Chip::Cdna2, Reach::System) => self.cache_operation(Opcode::BufferWbl2, Cache::NONE),
+            _ => {}
+        }
+        self.wait_for_everything();
+    }
+
+    /// Keeps later reads from seeing stale lines. Earlier reads must have completed.
+    fn invalidate(&mut self, reach: Reach) {
+        let opcodes: &[Opcode] = match (self.function.chip, reach) {
+            (Chip::Cdna3, Reach::Device | Reach::System) => {
+                return self.cache_operation(Opcode::BufferInv, reach.scope_bits());
+            }
+            (Chip::Cdna2, Reach::System) => &[Opcode::BufferInvl2, Opcode::BufferWbinvl1Vol],
+            (Chip::Cdna2, Reach::Device) => &[Opcode::BufferWbinvl1Vol],
+            (Chip::Rdna3, Reach::Device | Reach::System) => {
+                &[Opcode::BufferGl1Inv, Opcode::BufferGl0Inv]
+            }
+            (Chip::Rdna3, Reach::Block) => &[Opcode::BufferGl0Inv],
+            _ => &[],
+        };
+        opcodes
+            .iter()
+            .for_each(|&opcode| self.cache_operation(opcode, Cache::NONE));
+    }
+
+    pub(super) fn push_access(&mut self, mut inst: Inst, direction: Direction, access: ir::Access) {
+        let is_cached = matches!(inst.access(), Some((Segment::Global | Segment::Flat, _)));
+        let reach = Reach::from(access.scope);
+        let ordering = access.ordering.filter(|_| reach > Reach::Wave);
+        inst.ordered = !access.is_plain();
+        if is_cached {
+            inst.cache = cache_policy(
+                self.function.chip,
+                direction,
+                access,
+                !inst.defs().is_empty(),
+            );
+        }
+        match ordering {
+            Some(Ordering::SeqCst) if direction == Direction::Load => self.wait_for_everything(),
+            Some(ordering) if ordering.releases() => self.release(reach),
+            _ => {}
+        }
+        self.push(inst);
+        if ordering.is_some_and(Ordering::acquires) && direction != Direction::Store {
+            self.wait_for_everything();
+            self.invalidate(reach);
+        } else if access.is_volatile && is_cached {
+            self.wait_for_everything();
+        }
+    }
+
+    pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) -> Operand {
+        let reach = Reach::from(scope);
+        if ordering.releases() {
+            self.release(reach);
+        } else if reach > Reach::Wave {
+            self.wait_for_everything();
+        }
+        if ordering.acquires() {
+            self.invalidate(reach);
+        }
+        Operand::None
+    }
+
+    pub(super) fn barrier(&mut self) -> Operand {
+        self.release(Reach::Block);
+        self.effect(Opcode::SBarrier, &[]);
+        self.invalidate(Reach::Block);
+        Operand::None
+    }
+}
