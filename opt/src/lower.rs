@@ -26,7 +26,7 @@ mod wide;
 
 use ompir_ir::{AddrSpace, Body, Error, ErrorKind, Func, Inst, Intrinsic, Module, RmwOp, Type};
 
-pub use self::bind::bind_target;
+pub use self::bind::{bind_target, place_stack_slots};
 pub use self::data::{InitialBytes, Relocation, initial_bytes};
 pub use self::to_vendor::use_vendor_forms;
 

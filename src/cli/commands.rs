@@ -95,15 +95,18 @@ fn transform(
     passes: &Passes,
     runner: &mut Runner<'_>,
 ) -> Result<VerifiedModule, Error> {
+    let gains_target = module.target().is_none() && passes.arch.is_some();
     if let Some(arch) = passes.arch {
         module.set_arch(arch)?;
     }
     let (verified, passes) = (module.finish()?, passes.list());
-    if passes.is_empty() {
+    if passes.is_empty() && !gains_target {
         return Ok(verified);
     }
     let mut module = verified.into_module();
     runner.run(&mut module, &passes)?;
+    // LLVM takes no AMD module whose stack slots are generic.
+    ompir::opt::lower::place_stack_slots(&mut module);
     module.finish()
 }
 

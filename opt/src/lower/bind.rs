@@ -19,6 +19,7 @@ use super::{from_vendor, pointers};
 pub fn bind_target(module: &mut Module) -> Result<(), Error> {
     let arch = chosen_arch(module)?;
     place_globals(module)?;
+    place_stack_slots(module);
     let vendor_calls = from_vendor::declarations(module);
     for func in module.functions().collect::<Vec<_>>() {
         if arch.target() == Target::Amdgcn {
@@ -30,6 +31,26 @@ pub fn bind_target(module: &mut Module) -> Result<(), Error> {
         });
     }
     Ok(())
+}
+
+/// Puts the stack slots that have no address space in the one that the module's target demands.
+/// [`bind_target`] does this too.
+pub fn place_stack_slots(module: &mut Module) {
+    let stack = module
+        .target()
+        .map_or(AddrSpace::GENERIC, Target::stack_space);
+    if stack == AddrSpace::GENERIC {
+        return;
+    }
+    for func in module.functions().collect::<Vec<_>>() {
+        module.edit_body(func, |body, module| {
+            let is_unplaced =
+                |&inst: &_| matches!(body.op(inst), Op::Alloca(..)) && body.ty(inst) == Type::PTR;
+            for inst in body.all_insts().filter(is_unplaced).collect::<Vec<_>>() {
+                pointers::move_to_space(body, module, inst, stack);
+            }
+        });
+    }
 }
 
 pub(super) fn chosen_arch(module: &Module) -> Result<Arch, Error> {
@@ -85,12 +106,11 @@ fn forget_unused_inputs(module: &mut Module, func: Func) {
 }
 
 fn bind_body(body: &mut Body, module: &Module, arch: Arch) {
-    let stack = arch.target().stack_space();
     let needs_binding = |&inst: &_| match body.op(inst) {
         Op::Intrinsic(intrinsic, _) => {
             matches!(intrinsic, Intrinsic::WarpSize | Intrinsic::IsDevice)
         }
-        Op::Alloca(..) => stack != AddrSpace::GENERIC && body.ty(inst) == Type::PTR,
+
         _ => false,
     };
     for inst in body.all_insts().filter(needs_binding).collect::<Vec<_>>() {
@@ -98,8 +118,7 @@ fn bind_body(body: &mut Body, module: &Module, arch: Arch) {
             Op::Intrinsic(Intrinsic::WarpSize, _) => {
                 body.replace_inst(inst, module.const_int(Type::I32, arch.warp_size().into()))
             }
-            Op::Intrinsic(..) => body.replace_inst(inst, module.const_bool(true)),
-            _ => pointers::move_to_space(body, module, inst, stack),
+            _ => body.replace_inst(inst, module.const_bool(true)),
         }
     }
 }

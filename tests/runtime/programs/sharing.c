@@ -26,7 +26,15 @@ static int ramp(int n) {
   return cells[n / 2] + cells[n - 1];
 }
 
-__attribute__((noinline)) static void publish(int **place, int *variable) { *place = variable; }
+// A thread may show its own local to the others.
+static int exchange(int **places, int id, int n) {
+  int own = 10 * id;
+  places[id] = &own;
+#pragma omp barrier
+  const int seen = *places[(id + 1) % n];
+#pragma omp barrier
+  return seen;
+}
 #pragma omp end declare target
 
 int main(void) {
@@ -53,15 +61,11 @@ int main(void) {
     EXPECT(pointed[team], 7 + team);
   }
 
-  // A thread may show its own local to the others.
   int *places[4], seen[4], threads;
 #pragma omp target parallel num_threads(4) map(alloc : places) map(from : seen, threads)
   {
     const int id = omp_get_thread_num(), n = omp_get_num_threads();
-    int own = 10 * id;
-    publish(&places[id], &own);
-#pragma omp barrier
-    seen[id] = *places[(id + 1) % n];
+    seen[id] = exchange(places, id, n);
 #pragma omp single
     threads = n;
   }

@@ -37,7 +37,7 @@ int main(void) {
 #pragma omp target map(tofrom : forked)
   {
     int offset = 7;
-#pragma omp task firstprivate(offset)
+#pragma omp task firstprivate(offset) shared(forked)
 #pragma omp parallel for
     for (int i = 0; i < N; i++) forked[i] = i + offset;
   }
