@@ -362,6 +362,36 @@ impl Facts {
     }
 }
 
+/// `flags`, and the promises that `op` can be seen to keep for such operands.
+pub(crate) fn provable_flags(op: BinaryOp, mut flags: Flags, left: Known, right: Known) -> Flags {
+    use BinaryOp::{Add, Mul, Or, Shl, Sub};
+    let (op, signed, unsigned) = match (op, right.constant()) {
+        (Add | Sub | Mul, _) => (op, right.signed(), right.unsigned()),
+        (Shl, Some(amount @ 0..64)) => {
+            (Mul, (1 << amount, 1 << amount), (1 << amount, 1 << amount))
+        }
+        (Or, _) if left.possible_ones() & right.possible_ones() == 0 => return Flags::DISJOINT,
+        _ => return flags,
+    };
+    if is_within(
+        exact_bounds(op, left.signed(), signed),
+        signed_limits(left.bits),
+    ) {
+        flags |= Flags::NSW;
+    }
+    let stays_positive =
+        op != Sub && flags.contains(Flags::NSW) && left.is_non_negative() && signed.0 >= 0;
+    if stays_positive
+        || is_within(
+            exact_bounds(op, left.unsigned(), unsigned),
+            unsigned_limits(left.bits),
+        )
+    {
+        flags |= Flags::NUW;
+    }
+    flags
+}
+
 fn binary(op: BinaryOp, flags: Flags, left: Known, right: Known) -> Known {
     let bits = left.bits;
     let nothing = Known::nothing(bits);

@@ -246,7 +246,7 @@ fn merge_chains(body: &mut Body, _: &Module, cfg: &Cfg) -> bool {
 }
 
 /// Whether an edge that closes a cycle leads to `block`.
-fn is_cycle_header(cfg: &Cfg, block: Block) -> bool {
+pub(crate) fn is_cycle_header(cfg: &Cfg, block: Block) -> bool {
     cfg.predecessors(block)
         .iter()
         .any(|&source| cfg.position(source) >= cfg.position(block))

@@ -4,6 +4,7 @@
 
 mod address;
 mod alias;
+mod conditions;
 mod cost;
 mod dce;
 mod edit;
@@ -15,8 +16,9 @@ mod gvn;
 mod inline;
 pub mod link;
 pub mod loads;
-pub mod maths;
+mod loops;
 pub mod lower;
+pub mod maths;
 pub mod parallel;
 mod pass;
 mod pipeline;
@@ -25,6 +27,7 @@ mod remark;
 mod sccp;
 mod scoped;
 mod simplify;
+mod sink;
 mod spaces;
 mod sroa;
 mod symbols;

@@ -1,6 +1,9 @@
 //! The table of passes, and the pipelines made of them.
 
-use crate::{Pass, dce, flow, globals, gvn, inline, sccp, simplify, spaces, sroa, symbols};
+use crate::loops::{delete, hoist, rotate, strength, unroll};
+use crate::{
+    Pass, conditions, dce, flow, globals, gvn, inline, sccp, simplify, sink, spaces, sroa, symbols,
+};
 
 macro_rules! passes {
     ($($constant:ident = $kind:ident($name:literal, $run:path, $summary:literal);)*) => {
@@ -22,6 +25,13 @@ passes! {
     FLOW = on_bodies("flow", flow::run, "Merge and remove blocks, and turn short branches into selects");
     GVN = on_bodies("gvn", gvn::run, "Remove repeated computations, loads and stores");
     SPACES = on_bodies("spaces", spaces::run, "Give generic pointers the address space that they point into");
+    CONDITIONS = on_bodies("conditions", conditions::run, "Use what branches prove");
+    ROTATE = on_bodies("rotate", rotate::run, "Move each loop's test to its bottom");
+    HOIST = on_bodies("hoist", hoist::run, "Move invariant code out of loops");
+    UNROLL = on_bodies("unroll", unroll::run, "Unroll short loops of constant length");
+    DEAD_LOOPS = on_bodies("dead-loops", delete::run, "Remove loops that have no effect");
+    STRENGTH = on_bodies("strength", strength::run, "Advance pointers instead of computing addresses");
+    SINK = on_bodies("sink", sink::run, "Move computations to the paths that need them");
     DCE = on_bodies("dce", dce::run, "Remove instructions that nothing needs");
 }
 
@@ -36,6 +46,10 @@ pub const O2: &[Pass] = &[
     INLINE, GLOBALS,
     // Clean up what inlining has exposed.
     SCCP, GVN, SROA, SPACES, SIMPLIFY, FLOW,
-    GVN, SIMPLIFY, DCE, FLOW,
+    // Loops.
+    ROTATE, CONDITIONS, SIMPLIFY, FLOW, HOIST, UNROLL,
+    SROA, GVN, SIMPLIFY, DCE, DEAD_LOOPS, STRENGTH,
+    // Finish.
+    SIMPLIFY, GVN, DCE, FLOW, SINK,
     DEAD_SYMBOLS,
 ];

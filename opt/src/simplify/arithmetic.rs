@@ -4,7 +4,7 @@ use ompir_ir::BinaryOp::{self, *};
 use ompir_ir::{CastOp, Flags, Inst, Op, Type, Value};
 
 use super::Simplifier;
-use crate::facts::{self, Known, exact_bounds, is_within, signed_limits, unsigned_limits};
+use crate::facts::{self, Known, is_within, signed_limits, unsigned_limits};
 
 const NONE: Flags = Flags::empty();
 const NO_WRAP: Flags = Flags::NSW.union(Flags::NUW);
@@ -30,8 +30,8 @@ impl Simplifier<'_> {
         if known[0].bits == 1 && matches!(op, Add | Sub | Mul) {
             return Some(self.binary(if op == Mul { And } else { Xor }, left, right, NONE));
         }
-        self.infer_flags(inst, op, known);
-        let flags = self.body.flags(inst);
+        let flags = facts::provable_flags(op, self.body.flags(inst), known[0], known[1]);
+        self.body.set_flags(inst, flags);
         match op {
             Add => self.add(left, right, flags),
             Sub => self.subtract(left, right, flags),
@@ -40,37 +40,6 @@ impl Simplifier<'_> {
             Shl | LShr | AShr => self.shift(op, left, right, flags),
             _ => self.logic(op, [left, right], known),
         }
-    }
-
-    fn infer_flags(&mut self, inst: Inst, op: BinaryOp, [left, right]: [Known; 2]) {
-        let (op, signed, unsigned) = match (op, right.constant()) {
-            (Add | Sub | Mul, _) => (op, right.signed(), right.unsigned()),
-            (Shl, Some(amount @ 0..64)) => {
-                (Mul, (1 << amount, 1 << amount), (1 << amount, 1 << amount))
-            }
-            (Or, _) if left.possible_ones() & right.possible_ones() == 0 => {
-                return self.body.set_flags(inst, Flags::DISJOINT);
-            }
-            _ => return,
-        };
-        let mut flags = self.body.flags(inst);
-        if is_within(
-            exact_bounds(op, left.signed(), signed),
-            signed_limits(left.bits),
-        ) {
-            flags |= Flags::NSW;
-        }
-        let stays_positive =
-            op != Sub && flags.contains(Flags::NSW) && left.is_non_negative() && signed.0 >= 0;
-        if stays_positive
-            || is_within(
-                exact_bounds(op, left.unsigned(), unsigned),
-                unsigned_limits(left.bits),
-            )
-        {
-            flags |= Flags::NUW;
-        }
-        self.body.set_flags(inst, flags);
     }
 
     /// `value` as a constant added to something, and the flags of that addition.

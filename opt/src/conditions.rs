@@ -1,0 +1,259 @@
+//! What branches prove: in the blocks that an edge dominates, its condition is known, and so are
+//! narrower ranges for what it compared. That decides later comparisons, and makes signed
+//! operations unsigned.
+
+use ompir_ir::{
+    BinaryOp, Block, Body, CastOp, Cfg, Dominators, Flags, Func, Inst, IntPredicate, Intrinsic,
+    Module, Op, Value,
+};
+use smallvec::SmallVec;
+
+use crate::facts::{Facts, Known};
+use crate::flow;
+use crate::scoped::ScopedMap;
+
+bitflags::bitflags! {
+    /// The ways in which one integer may stand to another, read as signed and as unsigned.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    struct Outcomes: u8 {
+        const EQUAL = 1;
+        const LESS_BELOW = 2;
+        const LESS_ABOVE = 4;
+        const GREATER_BELOW = 8;
+        const GREATER_ABOVE = 16;
+    }
+}
+
+impl Outcomes {
+    fn of(predicate: IntPredicate) -> Self {
+        use IntPredicate::*;
+        match predicate {
+            Eq => Self::EQUAL,
+            Slt => Self::LESS_BELOW | Self::LESS_ABOVE,
+            Sgt => Self::GREATER_BELOW | Self::GREATER_ABOVE,
+            Ult => Self::LESS_BELOW | Self::GREATER_BELOW,
+            Ugt => Self::LESS_ABOVE | Self::GREATER_ABOVE,
+            _ => Self::of(predicate.inverse()).complement(),
+        }
+    }
+}
+
+pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
+    let cfg = flow::prune(body, module);
+    let dominators = Dominators::new(&cfg);
+    let mut prover = Prover {
+        facts: Facts::new(body, module, func),
+        relations: ScopedMap::new(),
+        narrowed: Vec::new(),
+        scope_end: 0,
+        body,
+        module,
+    };
+    for &block in dominators.preorder() {
+        let scope = dominators.subtree(block);
+        while let Some((_, inst, known)) = prover.narrowed.pop_if(|entry| entry.0 <= scope.start) {
+            prover.facts.set(inst, known);
+        }
+        prover.scope_end = scope.end;
+        prover.relations.enter(&dominators, block);
+        prover.enter(&cfg, block);
+        let mut cursor = prover.body.first_inst(block);
+        while let Some(inst) = cursor {
+            cursor = prover.body.next_inst(inst);
+            prover.visit(inst);
+        }
+    }
+}
+
+struct Prover<'a> {
+    body: &'a mut Body,
+    module: &'a Module,
+    facts: Facts,
+    relations: ScopedMap<(Value, Value), Outcomes>,
+    /// The facts to restore, each at a place in the dominator tree's preorder.
+    narrowed: Vec<(usize, Inst, Known)>,
+    scope_end: usize,
+}
+
+impl Prover<'_> {
+    fn known(&self, value: Value) -> Option<Known> {
+        self.facts.of(self.body, self.module, value)
+    }
+
+    /// Learns what the one edge into `block` proves.
+    fn enter(&mut self, cfg: &Cfg, block: Block) -> Option<()> {
+        let &[source] = cfg.predecessors(block) else {
+            return None;
+        };
+        let branch = self.body.last_inst(source)?;
+        let (operands, targets) = (self.body.operands(branch), self.body.block_operands(branch));
+        match self.body.op(branch) {
+            Op::CondBr if targets[0] != targets[1] => self.assume(operands[0], targets[0] == block),
+            Op::Switch if targets.len() <= 64 && targets[0] != block => {
+                let mut cases = operands
+                    .iter()
+                    .zip(targets)
+                    .filter(|&(_, &target)| target == block);
+                let (&case, _) = cases.next().filter(|_| cases.next().is_none())?;
+                self.relate(IntPredicate::Eq, operands[0], case);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn assume(&mut self, condition: Value, holds: bool) {
+        let mut pending: SmallVec<[Value; 4]> = smallvec::smallvec![condition];
+        for _ in 0..8 {
+            let Some(condition) = pending.pop() else {
+                break;
+            };
+            self.narrow(
+                IntPredicate::Eq,
+                condition,
+                self.module.const_bool(holds).into(),
+            );
+            let Some((inst, op)) = self.body.definition(condition) else {
+                continue;
+            };
+            let is = |index, truth: bool| {
+                self.module.as_unsigned(self.body.operand(inst, index)) == Some(truth.into())
+            };
+            match (op, self.body.operands(inst)) {
+                (Op::ICmp(predicate), &[left, right]) => self.relate(
+                    if holds {
+                        predicate
+                    } else {
+                        predicate.inverse()
+                    },
+                    left,
+                    right,
+                ),
+                (Op::Binary(BinaryOp::And), both) if holds => pending.extend_from_slice(both),
+                (Op::Binary(BinaryOp::Or), both) if !holds => pending.extend_from_slice(both),
+                (Op::Select, &[first, second, _]) if holds && is(2, false) => {
+                    pending.extend([first, second])
+                }
+                (Op::Select, &[first, _, second]) if !holds && is(1, true) => {
+                    pending.extend([first, second])
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn relate(&mut self, predicate: IntPredicate, left: Value, right: Value) {
+        for (predicate, left, right) in
+            [(predicate, left, right), (predicate.swapped(), right, left)]
+        {
+            let possible = self.relations.get((left, right)).unwrap_or(Outcomes::all());
+            self.relations
+                .insert((left, right), possible & Outcomes::of(predicate));
+            self.narrow(predicate, left, right);
+        }
+    }
+
+    fn narrow(&mut self, predicate: IntPredicate, value: Value, bound: Value) {
+        if let (Some(inst), Some(known), Some(bound)) =
+            (value.as_inst(), self.known(value), self.known(bound))
+        {
+            self.narrowed.push((self.scope_end, inst, known));
+            self.facts.set(inst, known.given(predicate, bound));
+        }
+    }
+
+    fn decide(&self, predicate: IntPredicate, left: Value, right: Value) -> Option<bool> {
+        let (possible, wanted) = (
+            self.relations.get((left, right)).unwrap_or(Outcomes::all()),
+            Outcomes::of(predicate),
+        );
+        if wanted.contains(possible) || !wanted.intersects(possible) {
+            return Some(wanted.contains(possible));
+        }
+        self.known(left)?.compare(predicate, self.known(right)?)
+    }
+
+    fn visit(&mut self, inst: Inst) {
+        let (module, op) = (self.module, self.body.op(inst));
+        for index in (0..self.body.operands(inst).len()).filter(|_| op != Op::Phi) {
+            let operand = self.body.operand(inst, index);
+            if let Some(number) = operand
+                .as_inst()
+                .and_then(|_| self.known(operand)?.constant())
+            {
+                self.body.set_operand(
+                    inst,
+                    index,
+                    module.const_int(self.body.value_type(module, operand), number.into()),
+                );
+            }
+        }
+        if let Some(value) = self.simplify(inst, op) {
+            return self.body.replace_inst(inst, value);
+        }
+        self.facts.learn(self.body, module, inst);
+    }
+
+    fn simplify(&mut self, inst: Inst, op: Op) -> Option<Value> {
+        let is_non_negative = |index| {
+            self.known(self.body.operand(inst, index))
+                .is_some_and(Known::is_non_negative)
+        };
+        let pair = || (self.body.operand(inst, 0), self.body.operand(inst, 1));
+        let unsigned = match op {
+            Op::ICmp(predicate) => {
+                return self.decide(predicate, pair().0, pair().1).map(|holds| {
+                    self.module
+                        .const_int(self.body.ty(inst), holds.into())
+                        .into()
+                });
+            }
+            Op::Intrinsic(
+                extreme @ (Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax),
+                _,
+            ) => {
+                let wins = match extreme {
+                    Intrinsic::SMin => IntPredicate::Sle,
+                    Intrinsic::SMax => IntPredicate::Sge,
+                    Intrinsic::UMin => IntPredicate::Ule,
+                    _ => IntPredicate::Uge,
+                };
+                let (left, right) = pair();
+                return [(left, right), (right, left)]
+                    .into_iter()
+                    .find(|&(first, second)| self.decide(wins, first, second) == Some(true))
+                    .map(|found| found.0);
+            }
+            Op::Intrinsic(Intrinsic::Assume, _) => {
+                self.assume(self.body.operand(inst, 0), true);
+                return None;
+            }
+            Op::Binary(
+                binary @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl),
+            ) => {
+                let proved = crate::facts::provable_flags(
+                    binary,
+                    self.body.flags(inst),
+                    self.known(pair().0)?,
+                    self.known(pair().1)?,
+                );
+                self.body.set_flags(inst, proved);
+                return None;
+            }
+            Op::Cast(CastOp::SExt | CastOp::ZExt) if is_non_negative(0) => {
+                self.body.set_flags(inst, Flags::NNEG);
+                Op::Cast(CastOp::ZExt)
+            }
+            Op::Binary(BinaryOp::SDiv) if is_non_negative(0) && is_non_negative(1) => {
+                Op::Binary(BinaryOp::UDiv)
+            }
+            Op::Binary(BinaryOp::SRem) if is_non_negative(0) && is_non_negative(1) => {
+                Op::Binary(BinaryOp::URem)
+            }
+            Op::Binary(BinaryOp::AShr) if is_non_negative(0) => Op::Binary(BinaryOp::LShr),
+            _ => return None,
+        };
+        self.body.set_op(inst, unsigned);
+        None
+    }
+}
