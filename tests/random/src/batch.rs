@@ -7,7 +7,7 @@ use ompir_offload::DeviceCode;
 use ompir_sim_core::{Device, Fault, FaultKind, Launch};
 use ompir_test_support::Failed;
 
-use crate::program::Program;
+use crate::program::{Kind, Program};
 use crate::variant::Variant;
 use crate::write::{DYNAMIC_SHARED_BYTES, Layout, kernel_name};
 use crate::{inputs, native};
@@ -210,11 +210,14 @@ fn launch(
         .argument(output)
         .argument(a)
         .argument(b);
+    let shared_bytes = if program.has(&[Kind::Exchange]) {
+        DYNAMIC_SHARED_BYTES
+    } else {
+        0
+    };
     device.launch(
         &kernel_name(index),
-        &launch
-            .dynamic_shared(DYNAMIC_SHARED_BYTES)
-            .seed(program.seed),
+        &launch.dynamic_shared(shared_bytes).seed(program.seed),
     )?;
     let result = device.memory.read(output, bytes)?.to_vec();
     device.memory.free(output)?;

@@ -130,6 +130,8 @@ struct Writer<'a> {
     /// The statement being written: its choices and its number.
     random: Rng,
     statement: u32,
+    /// Its latest operand, which its next should seldom be too.
+    last_taken: String,
 }
 
 impl<'a> Writer<'a> {
@@ -159,6 +161,7 @@ impl<'a> Writer<'a> {
             context,
             random,
             statement: 0,
+            last_taken: String::new(),
         };
         writer.identify_thread();
         if program.has(&[Kind::Load, Kind::Store, Kind::Bulk, Kind::Atomic]) {
@@ -205,6 +208,7 @@ impl<'a> Writer<'a> {
         for statement in statements {
             let random = std::mem::replace(&mut self.random, Rng::with_seed(statement.seed));
             self.statement = statement.number + 1;
+            self.last_taken.clear();
             let bodies = &statement.bodies;
             match statement.kind {
                 Kind::Integer => self.integer_statement(),

@@ -95,17 +95,17 @@ impl Writer<'_> {
             let salt = writer.random.u64(..);
             let score =
                 |offer: &&Offer| Rng::with_seed(salt ^ offer.key).u32(..240) + 20 * offer.statement;
-            let best = writer
-                .function
-                .scope
-                .iter()
-                .filter(|offer| offer.value.ty == ty)
-                .max_by_key(score);
+            let may_repeat = writer.chance(15);
+            let suits = |offer: &&Offer| {
+                offer.value.ty == ty && (may_repeat || offer.value.name != writer.last_taken)
+            };
+            let best = writer.function.scope.iter().filter(suits).max_by_key(score);
             let value = match best.map(|offer| offer.value.clone()) {
                 Some(value) if writer.chance(80) => value,
                 _ => writer.new_value(ty),
             };
             writer.function.used.insert(value.name.clone());
+            writer.last_taken.clone_from(&value.name);
             value
         })
     }
