@@ -258,15 +258,15 @@ fn main() {
         bad_input(
             "no terminator",
             KERNEL.replace("  ret void\n", ""),
-            &["bad.ll:", "%entry", "terminator"],
+            &["bad.ll:", "`entry`", "terminator"],
         ),
         bad_input(
             "unsupported instruction",
             KERNEL.replace(
                 "  ret void",
-                "  call void asm sideeffect \"nop\", \"\"()\n  ret void",
+                "  %wide = fpext float %new to fp128\n  store fp128 %wide, ptr %at\n  ret void",
             ),
-            &["bad.ll:8:3", "inline assembly", "@scale.by"],
+            &["bad.ll:8:3", "fp128", "@scale.by"],
         ),
         bad_input(
             "undefined function",
@@ -295,7 +295,7 @@ fn main() {
             "unsupported architecture `gfx906`",
         ),
         bad_call("compile in.ll --arch sm_80 -O3", "possible values: 0, 2"),
-        bad_call("opt in.ll --passes licn", "licm"),
+        bad_call("opt in.ll --passes gvm", "gvn"),
         trial("a missing file", &[], || {
             fails(
                 &mut ompir("opt missing.ll")?,

@@ -1,5 +1,6 @@
 // Measures one function of the maths library against glibc's in binary128.
 // Usage: accuracy NAME SAMPLES. Prints, for f32 and then f64, the worst error in ulp and its arguments.
+// With a third argument it prints instead the encodings of each call's arguments and result, as doubles.
 #define _GNU_SOURCE
 #include <math.h>
 #include <stdint.h>
@@ -67,10 +68,14 @@ static double error_in_ulp(const struct format *format, double got, quad exact) 
 }
 
 struct worst { double error, x, y; };
+static int lists_calls;
+
+static unsigned long long encoding(double x) { return (union { double x; uint64_t bits; }){x}.bits; }
 
 static void try(const struct function *function, const struct format *format, double x, double y, struct worst *worst) {
   x = rounded(format, x), y = rounded(format, y);
   double got = format == &f32 ? function->in_f32(x, y) : function->in_f64(x, y);
+  if (lists_calls) printf("%llu %llu %llu\n", encoding(x), encoding(y), encoding(got));
   double error = error_in_ulp(format, got, function->exact(x, y));
   if (error > worst->error) *worst = (struct worst){error, x, y};
 }
@@ -92,11 +97,12 @@ static void measure(const struct function *function, const struct format *format
     double y = below(2) ? sample(format) : uniform(-1.06, 1.01) * format->max_exponent / log2(fabs(x));
     try(function, format, x, below(8) ? y : rint(y), &worst);
   }
-  printf("%.3f at %a, %a\n", worst.error, worst.x, worst.y);
+  if (!lists_calls) printf("%.3f at %a, %a\n", worst.error, worst.x, worst.y);
 }
 
 int main(int argc, char **argv) {
-  for (size_t i = 0; argc == 3 && i < sizeof functions / sizeof *functions; i++)
+  lists_calls = argc > 3;
+  for (size_t i = 0; argc >= 3 && i < sizeof functions / sizeof *functions; i++)
     if (strcmp(functions[i].name, argv[1]) == 0) {
       measure(&functions[i], &f32, atol(argv[2]));
       measure(&functions[i], &f64, atol(argv[2]));
