@@ -1,14 +1,14 @@
 //! Moves loads, with the arithmetic for their addresses, ahead of the code that would wait for
 //! earlier loads, so that one wait covers several.
 //!
-//! A block is cut into windows at every instruction with an effect. In each window an instruction's
+//! A block is cut into windows at every instruction with an effect or a fixed register. In each window an instruction's
 //! *level* is the length of the longest chain of loads that it waits for. Level by level, the loads
 //! and what they need go first; all the rest keeps its order.
 
 use cranelift_entity::SecondaryMap;
 
 use super::Headroom;
-use crate::mir::{Access, Bank, Function, Inst, Segment, Temp, Traits};
+use crate::mir::{Access, Bank, Function, Inst, Opcode, Segment, Temp, Traits};
 
 /// Bounds how far anything moves.
 const WINDOW: usize = 256;
@@ -39,7 +39,9 @@ pub(super) fn issue_loads_early(function: &mut Function, headroom: &Headroom) {
     for (block, data) in function.blocks.iter_mut() {
         let spare = [Bank::Scalar, Bank::Vector].map(|bank| headroom[bank][block]);
         let end = data.end(Bank::Vector);
-        for stretch in data.insts[..end].split_mut(Inst::has_effect) {
+        for stretch in data.insts[..end]
+            .split_mut(|inst| inst.has_effect() || inst.opcode == Opcode::ParallelCopy)
+        {
             if stretch.iter().skip(1).any(is_load) {
                 scheduler.run(stretch, spare);
             }
