@@ -5,12 +5,11 @@
 //! small machine IR, removal of dead code, copies for phis, and printing.
 //!
 //! ```
-//! use ompir_ir::{Arch, Builder, CallConv, Module, Signature, Type};
+//! use ompir_ir::{Arch, Builder, Module};
 //!
 //! let mut module = Module::for_arch(Arch::SM_80);
-//! let kernel = module.declare_function("nothing", Signature::new(Type::VOID, []));
-//! module[kernel].conv = CallConv::Kernel;
-//! module.define_function(kernel, |f| f.ret_void());
+//! let kernel = module.declare_kernel("nothing", []);
+//! module.define(kernel, |b| b.ret_void());
 //! let assembly = ompir_emit_ptx::emit(module.finish()?, &Default::default())?;
 //! assert!(assembly.text.contains(".visible .entry nothing()"));
 //! # Ok::<(), ompir_ir::Error>(())
@@ -59,14 +58,27 @@ pub struct Options {
 pub fn emit(module: VerifiedModule, options: &Options) -> Result<Assembly, Error> {
     let mut module = module.into_module();
     let Some(Arch::Sm(sm)) = module.arch() else {
-        return Err(Error::new(ErrorKind::Invalid, "PTX needs a module for an NVIDIA GPU; choose one with `Module::set_arch`"));
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            "PTX needs a module for an NVIDIA GPU; choose one with `Module::set_arch`",
+        ));
     };
     features::legalise(&mut module, sm)?;
-    let program = Program::new(&module, sm, options.version, |func, body| compile(&module, func, body, options))?;
-    Ok(Assembly::new(print::program(&module, &program), program.kernels))
+    let program = Program::new(&module, sm, options.version, |func, body| {
+        compile(&module, func, body, options)
+    })?;
+    Ok(Assembly::new(
+        print::program(&module, &program),
+        program.kernels,
+    ))
 }
 
-fn compile(module: &Module, func: Func, body: &Body, options: &Options) -> Result<machine::Function, Error> {
+fn compile(
+    module: &Module,
+    func: Func,
+    body: &Body,
+    options: &Options,
+) -> Result<machine::Function, Error> {
     let mut function = select::function(module, func, body)?;
     dead_code::remove(&mut function);
     copies::replace_phis(&mut function);

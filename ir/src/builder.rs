@@ -3,11 +3,13 @@
 mod cursor;
 mod editor;
 mod function;
+mod gpu;
 mod operand;
 
 pub use cursor::{Cursor, Position};
 pub use editor::Editor;
 pub use function::{FunctionBuilder, ModuleBuilder};
+pub use gpu::{Axis, GpuBuilder};
 pub use operand::Operand;
 
 use self::cursor::LoopExits;

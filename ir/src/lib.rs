@@ -39,7 +39,8 @@ pub use analysis::{Cfg, Dominators, Loop, Loops};
 pub use attribute::*;
 pub use body::{Body, InstDetails, Use};
 pub use builder::{
-    Builder, Cursor, Editor, FunctionBuilder, ModuleBuilder, Operand, Position, Variable,
+    Axis, Builder, Cursor, Editor, FunctionBuilder, GpuBuilder, ModuleBuilder, Operand, Position,
+    Variable,
 };
 pub use c_call::{CSignature, CType};
 pub use constant::*;

@@ -91,7 +91,7 @@ pub(super) fn split_values<R: Rules>(
         .flat_map(|&block| body.insts(block))
         .filter(|&inst| is_affected(body, inst))
         .collect();
-    let mut parts = Parts::default();
+    let (mut parts, mut phis) = (Parts::default(), Vec::new());
     for &inst in &insts {
         let locate =
             |body: &Body, error: Error| body.error_at(module, inst, error.kind(), error.message());
@@ -101,10 +101,14 @@ pub(super) fn split_values<R: Rules>(
         let (op, ty) = (body.op(inst), body.ty(inst));
         let c = Cursor::before(body, module, inst);
         let result = match op {
-            Op::Phi => Ok(R::part_types(module, ty)
-                .into_iter()
-                .map(|ty| c.emit(Op::Phi, ty, &[]))
-                .collect()),
+            Op::Phi => {
+                let new: Vec<Value> = R::part_types(module, ty)
+                    .into_iter()
+                    .map(|ty| c.emit(Op::Phi, ty, &[]))
+                    .collect();
+                phis.push((inst, new.clone()));
+                Ok(new)
+            }
             _ => rules.split(&c, &mut parts, inst),
         };
         match result.map_err(|error| locate(body, error))? {
@@ -114,16 +118,14 @@ pub(super) fn split_values<R: Rules>(
                 .for_each(|value| body.replace_uses(inst, value)),
         }
     }
-    for &old in &insts {
-        if body.op(old) == Op::Phi {
-            for (source, value) in body.phi_entries(old).collect::<Vec<_>>() {
-                for (phi, &part) in parts.of_insts[old]
-                    .iter()
-                    .filter_map(|phi| phi.as_inst())
-                    .zip(parts.of(value))
-                {
-                    body.push_entry(phi, part, source);
-                }
+    for (old, phis) in phis {
+        for (source, value) in body.phi_entries(old).collect::<Vec<_>>() {
+            for (phi, &part) in phis
+                .iter()
+                .filter_map(|phi| phi.as_inst())
+                .zip(parts.of(value))
+            {
+                body.push_entry(phi, part, source);
             }
         }
     }

@@ -1,0 +1,215 @@
+//! The portable GPU operations, for kernels that are written without OpenMP.
+
+use super::{Builder, Operand};
+use crate::{
+    AddrSpace, CallConv, CastOp, Const, Func, Intrinsic, Linkage, Module, Signature, Signedness,
+    Type, Value,
+};
+
+/// One of the three dimensions of a launch.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Axis {
+    /// The dimension along which the threads of a warp lie.
+    X,
+    /// The second dimension.
+    Y,
+    /// The third dimension.
+    Z,
+}
+
+macro_rules! axis_queries {
+    ($($(#[$doc:meta])* $name:ident => $x:ident, $y:ident, $z:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        fn $name(&mut self, axis: Axis) -> Value {
+            self.intrinsic([Intrinsic::$x, Intrinsic::$y, Intrinsic::$z][axis as usize], &[])
+        }
+    )*};
+}
+
+/// The operations that NVIDIA's and AMD's GPUs share. Every [`Builder`] has them.
+///
+/// A mask is an `i64` with one bit for each lane of a warp. Every lane in it must reach the
+/// operation, with the same mask.
+///
+/// ```
+/// use ompir_ir::{Arch, Builder, GpuBuilder, Module, Type};
+///
+/// let mut module = Module::for_arch(Arch::SM_80);
+/// let double = module.declare_kernel("double", [Type::PTR, Type::I64]);
+/// module.define(double, |b| {
+///     let (values, count) = (b.param(0), b.param(1));
+///     b.for_each_in_grid(count, |b, i| {
+///         let value = b.load_element(Type::F32, values, i);
+///         let doubled = b.fadd(value, value);
+///         b.store_element(doubled, values, i);
+///     });
+///     b.ret_void();
+/// });
+/// module.finish()?;
+/// # Ok::<(), ompir_ir::Error>(())
+/// ```
+pub trait GpuBuilder: Builder {
+    axis_queries! {
+        /// The thread's `i32` position in its block.
+        thread_id => ThreadIdX, ThreadIdY, ThreadIdZ;
+        /// The block's `i32` position in the grid.
+        block_id => BlockIdX, BlockIdY, BlockIdZ;
+        /// The `i32` number of threads in a block.
+        block_dim => BlockDimX, BlockDimY, BlockDimZ;
+        /// The `i32` number of blocks in the grid.
+        grid_dim => GridDimX, GridDimY, GridDimZ;
+    }
+
+    /// The thread's `i64` position in the whole grid.
+    #[track_caller]
+    fn grid_thread_id(&mut self, axis: Axis) -> Value {
+        let ids = [
+            self.block_id(axis),
+            self.block_dim(axis),
+            self.thread_id(axis),
+        ];
+        let [block, size, thread] = ids.map(|id| self.cast(CastOp::ZExt, id, Type::I64));
+        let first = self.mul(block, size);
+        self.add(first, thread)
+    }
+
+    /// Shares the `i64` numbers from 0 up to `count` among the threads along [`Axis::X`], however
+    /// many the launch has, and runs `body` for each.
+    #[track_caller]
+    fn for_each_in_grid<R>(
+        &mut self,
+        count: impl Into<Operand>,
+        body: impl FnOnce(&mut Self, Value) -> R,
+    ) -> R {
+        let count = count.into();
+        let sizes = [self.grid_dim(Axis::X), self.block_dim(Axis::X)];
+        let [blocks, threads] = sizes.map(|size| self.cast(CastOp::ZExt, size, Type::I64));
+        let (stride, first) = (self.mul(blocks, threads), self.grid_thread_id(Axis::X));
+        let next = self.variable(first);
+        let is_inside = |b: &mut Self| {
+            let index = b.get(next);
+            b.icmp(crate::IntPredicate::Slt, index, count)
+        };
+        self.while_loop(is_inside, |b| {
+            // Stepping first leaves nothing for `continue_loop` to skip.
+            let index = b.get(next);
+            b.update(next, |b, index| b.add(index, stride));
+            body(b, index)
+        })
+    }
+
+    /// The thread's `i32` position in its warp.
+    #[track_caller]
+    fn lane_id(&mut self) -> Value {
+        self.intrinsic(Intrinsic::LaneId, &[])
+    }
+
+    /// The `i32` number of lanes in a warp: 32 or 64, and a constant once the GPU is chosen.
+    #[track_caller]
+    fn warp_size(&mut self) -> Value {
+        self.intrinsic(Intrinsic::WarpSize, &[])
+    }
+
+    /// Waits for all threads of the block, and makes their writes visible to each other.
+    #[track_caller]
+    fn sync_block(&mut self) {
+        self.intrinsic(Intrinsic::Barrier, &[]);
+    }
+
+    /// Waits for the lanes in `mask`, and makes their writes visible to each other.
+    #[track_caller]
+    fn sync_warp(&mut self, mask: Value) {
+        self.intrinsic(Intrinsic::WarpSync, &[mask]);
+    }
+
+    /// The mask of the lanes that happen to run this together.
+    #[track_caller]
+    fn active_mask(&mut self) -> Value {
+        self.intrinsic(Intrinsic::ActiveMask, &[])
+    }
+
+    /// The mask of those lanes in `mask` for which `condition` holds.
+    #[track_caller]
+    fn ballot(&mut self, mask: Value, condition: Value) -> Value {
+        self.intrinsic(Intrinsic::Ballot, &[mask, condition])
+    }
+
+    /// The `value` that the `i32` lane `source`, which is in `mask`, has. It may be any integer or
+    /// float, or a generic pointer.
+    #[track_caller]
+    fn shuffle(&mut self, mask: Value, value: Value, source: impl Into<Operand>) -> Value {
+        let (ty, source) = (self.type_of(value), self.value(source));
+        let Some(bits) = self
+            .module()
+            .bits_of(ty)
+            .filter(|_| ty.is_scalar() && (ty == Type::PTR || !ty.is_ptr()))
+        else {
+            return self
+                .cursor()
+                .misuse("only an integer, a float or a generic pointer can be shuffled");
+        };
+        let (exact, padded) = (
+            Type::int(bits as u32),
+            Type::int((bits as u32).next_multiple_of(32)),
+        );
+        let number = self.cast(
+            if ty.is_ptr() {
+                CastOp::PtrToInt
+            } else {
+                CastOp::Bitcast
+            },
+            value,
+            exact,
+        );
+        let number = self.convert(number, padded, Signedness::Unsigned);
+        let mut result = self.zero(padded);
+        for start in (0..bits).step_by(32) {
+            let start = self.int(padded, start.into());
+            let word = self.lshr(number, start);
+            let word = self.convert(word, Type::I32, Signedness::Unsigned);
+            let word = self.intrinsic(Intrinsic::Shuffle, &[mask, word, source]);
+            let word = self.convert(word, padded, Signedness::Unsigned);
+            let word = self.shl(word, start);
+            result = self.or(result, word);
+        }
+        let result = self.convert(result, exact, Signedness::Unsigned);
+        self.cast(
+            if ty.is_ptr() {
+                CastOp::IntToPtr
+            } else {
+                CastOp::Bitcast
+            },
+            result,
+            ty,
+        )
+    }
+
+    /// The address of the shared memory whose size the launch gives. It is aligned to 16 bytes.
+    #[track_caller]
+    fn dynamic_shared(&mut self) -> Value {
+        self.intrinsic(Intrinsic::DynamicShared, &[])
+    }
+}
+
+impl<B: Builder> GpuBuilder for B {}
+
+impl Module {
+    /// Like [`Module::declare_function`], for a GPU kernel.
+    #[track_caller]
+    pub fn declare_kernel(&mut self, name: &str, params: impl IntoIterator<Item = Type>) -> Func {
+        let kernel = self.declare_function(name, Signature::new(Type::VOID, params));
+        self[kernel].conv = CallConv::Kernel;
+        kernel
+    }
+
+    /// The address of a new variable that each block has one of. It starts with any bits.
+    #[track_caller]
+    pub fn add_shared(&mut self, name: &str, ty: Type) -> Const {
+        let (global, anything) = (self.add_global(name, ty), self.const_undef(ty));
+        let variable = &mut self[global];
+        variable.initializer = Some(anything);
+        (variable.symbol.space, variable.symbol.linkage) = (AddrSpace::SHARED, Linkage::Internal);
+        self.address_of(global)
+    }
+}

@@ -1,0 +1,186 @@
+; Copies, stacks, initialisers and atomic operations.
+
+@pattern = internal constant [12 x i32] [i32 0, i32 16909060, i32 33818120, i32 50727180, i32 67636240, i32 84545300, i32 101454360, i32 118363420, i32 135272480, i32 152181540, i32 169090600, i32 185999660]
+
+define ptx_kernel void @overlapping_moves(ptr %out) {
+entry:
+  %words = alloca [12 x i32]
+  call void @llvm.memcpy.p0.p0.i64(ptr align 4 %words, ptr align 4 @pattern, i64 48, i1 false)
+  %id = call i64 @id()
+  %from = urem i64 %id, 3
+  %third = udiv i64 %id, 3
+  %to = urem i64 %third, 3
+  %size = urem i64 %id, 31
+  %source = getelementptr i32, ptr %words, i64 %from
+  %destination = getelementptr i32, ptr %words, i64 %to
+  call void @llvm.memmove.p0.p0.i64(ptr align 4 %destination, ptr align 4 %source, i64 %size, i1 false)
+  %second = getelementptr i8, ptr %words, i64 1
+  %byte = trunc i64 %id to i8
+  %filled = urem i64 %id, 6
+  call void @llvm.memset.p0.i64(ptr %second, i8 %byte, i64 %filled, i1 false)
+  br label %hash
+hash:
+  %index = phi i32 [ 0, %entry ], [ %next, %hash ]
+  %so.far = phi i64 [ 0, %entry ], [ %result, %hash ]
+  %address = getelementptr i32, ptr %words, i32 %index
+  %word = load i32, ptr %address
+  %wide = zext i32 %word to i64
+  %scaled = mul i64 %so.far, 31
+  %result = add i64 %scaled, %wide
+  %next = add i32 %index, 1
+  %more = icmp ult i32 %next, 12
+  br i1 %more, label %hash, label %done
+done:
+  call void @give(ptr %out, i64 %result)
+  ret void
+}
+
+@bytes = global [256 x [11 x i8]] zeroinitializer
+
+define ptx_kernel void @misaligned(ptr %out) {
+  %id = call i64 @id()
+  %first = getelementptr [11 x i8], ptr @bytes, i64 %id
+  %second = getelementptr i8, ptr %first, i64 1
+  %last = getelementptr i8, ptr %first, i64 8
+  %value = mul i64 %id, 1103823438081
+  %real = bitcast i64 %value to double
+  store volatile double %real, ptr %first, align 1
+  store volatile i24 171, ptr %last, align 1
+  %result = load volatile i64, ptr %second, align 1
+  call void @give(ptr %out, i64 %result)
+  ret void
+}
+
+; Each round sums 0, 1, .. through an array of another size.
+define ptx_kernel void @dynamic_stack(ptr %out) {
+entry:
+  %id = call i64 @id()
+  %extra = urem i64 %id, 5
+  br label %round
+round:
+  %number = phi i64 [ 1, %entry ], [ %next.number, %end ]
+  %before = phi i64 [ 0, %entry ], [ %total, %end ]
+  %count = add i64 %extra, %number
+  %saved = call ptr @llvm.stacksave.p0()
+  %array = alloca i64, i64 %count
+  br label %fill
+fill:
+  %i = phi i64 [ 0, %round ], [ %next.i, %fill ]
+  %to = getelementptr i64, ptr %array, i64 %i
+  store i64 %i, ptr %to
+  %next.i = add i64 %i, 1
+  %fills = icmp ult i64 %next.i, %count
+  br i1 %fills, label %fill, label %sum
+sum:
+  %j = phi i64 [ 0, %fill ], [ %next.j, %sum ]
+  %so.far = phi i64 [ %before, %fill ], [ %total, %sum ]
+  %from = getelementptr i64, ptr %array, i64 %j
+  %value = load i64, ptr %from
+  %total = add i64 %so.far, %value
+  %next.j = add i64 %j, 1
+  %sums = icmp ult i64 %next.j, %count
+  br i1 %sums, label %sum, label %end
+end:
+  call void @llvm.stackrestore.p0(ptr %saved)
+  %next.number = add i64 %number, 1
+  %more = icmp ule i64 %next.number, 3
+  br i1 %more, label %round, label %done
+done:
+  call void @give(ptr %out, i64 %total)
+  ret void
+}
+
+; A ring of nodes, and an address that is not aligned.
+@node.0 = global { ptr, i64 } { ptr @node.2, i64 10 }
+@node.1 = internal global { ptr, i64 } { ptr @node.0, i64 20 }
+@node.2 = internal global { ptr, i64 } { ptr @node.1, i64 30 }
+@packed = global <{ i8, ptr }> <{ i8 1, ptr getelementptr (i8, ptr @node.1, i64 8) }>
+
+define ptx_kernel void @addresses_in_data(ptr %out) {
+entry:
+  %id = call i64 @id()
+  %steps = urem i64 %id, 3
+  br label %walk
+walk:
+  %node = phi ptr [ @node.0, %entry ], [ %next, %walk ]
+  %step = phi i64 [ 0, %entry ], [ %next.step, %walk ]
+  %next = load ptr, ptr %node
+  %next.step = add i64 %step, 1
+  %more = icmp ult i64 %step, %steps
+  br i1 %more, label %walk, label %done
+done:
+  %field = getelementptr i8, ptr %next, i64 8
+  %a = load i64, ptr %field
+  %pointer = load ptr, ptr getelementptr (i8, ptr @packed, i64 1), align 1
+  %b = load i64, ptr %pointer
+  %result = add i64 %a, %b
+  call void @give(ptr %out, i64 %result)
+  ret void
+}
+
+@counters = internal addrspace(3) global i32 undef
+
+; All threads contend for the four bytes of one word.
+define ptx_kernel void @narrow_atomics(ptr %out) {
+  %id = call i64 @id()
+  store atomic i32 0, ptr addrspace(3) @counters monotonic, align 4
+  call void @ompir.gpu.barrier()
+  %byte = and i64 %id, 3
+  %counter = getelementptr i8, ptr addrspace(3) @counters, i64 %byte
+  %narrow = trunc i64 %byte to i8
+  %amount = add i8 %narrow, 1
+  %old = atomicrmw add ptr addrspace(3) %counter, i8 %amount monotonic
+  call void @ompir.gpu.barrier()
+  %word = load i32, ptr addrspace(3) @counters
+  %wide = zext i32 %word to i64
+  %high = shl i64 %id, 32
+  %result = or i64 %high, %wide
+  call void @give(ptr %out, i64 %result)
+  ret void
+}
+
+define internal i64 @add_and_double(ptr %cell, i64 %first) noinline {
+  store atomic i64 %first, ptr %cell release, align 8
+  %old = atomicrmw add ptr %cell, i64 5 acq_rel
+  %sum = add i64 %old, 5
+  %twice = shl i64 %sum, 1
+  %pair = cmpxchg ptr %cell, i64 %sum, i64 %twice seq_cst acquire
+  %succeeded = extractvalue { i64, i1 } %pair, 1
+  %last = load atomic i64, ptr %cell acquire, align 8
+  %result = select i1 %succeeded, i64 %last, i64 0
+  ret i64 %result
+}
+
+; The hardware has no atomic operations on a stack.
+define ptx_kernel void @atomics_anywhere(ptr %out) {
+  %private = alloca i64
+  %id = call i64 @id()
+  %global = getelementptr i64, ptr %out, i64 %id
+  %is.odd = trunc i64 %id to i1
+  %cell = select i1 %is.odd, ptr %private, ptr %global
+  %result = call i64 @add_and_double(ptr %cell, i64 %id)
+  call void @give(ptr %out, i64 %result)
+  ret void
+}
+
+@triples = global <8 x i5> <i5 0, i5 3, i5 6, i5 9, i5 12, i5 15, i5 18, i5 21>
+
+; The elements of these vectors share bytes.
+define ptx_kernel void @packed_vectors(ptr %out) {
+  %slot = alloca i8
+  %id = call i64 @id()
+  %byte = trunc i64 %id to i8
+  %bits = bitcast i8 %byte to <8 x i1>
+  %reversed = shufflevector <8 x i1> %bits, <8 x i1> poison, <8 x i32> <i32 7, i32 6, i32 5, i32 4, i32 3, i32 2, i32 1, i32 0>
+  store volatile <8 x i1> %reversed, ptr %slot
+  %stored = load volatile i8, ptr %slot
+  %a = zext i8 %stored to i64
+  %triples = load <8 x i5>, ptr @triples
+  %lane = trunc i64 %id to i3
+  %triple = extractelement <8 x i5> %triples, i3 %lane
+  %wide = zext i5 %triple to i64
+  %b = shl i64 %wide, 8
+  %result = or i64 %a, %b
+  call void @give(ptr %out, i64 %result)
+  ret void
+}

@@ -1,0 +1,19 @@
+//! Kernels that must give known values on every simulated GPU, and input that must be refused.
+
+mod built;
+mod operations;
+mod programs;
+mod ptx;
+mod refusals;
+mod route;
+
+fn main() {
+    let suites = [
+        operations::trials(),
+        programs::trials(),
+        built::trials(),
+        refusals::trials(),
+        ptx::trials(),
+    ];
+    ompir_test_support::run_trials(suites.into_iter().flatten().collect());
+}

@@ -1,0 +1,152 @@
+//! Runs the kernels in `programs/`. Each takes the address of one `i64` for every thread.
+
+use ompir_sim_core::Launch;
+use ompir_test_support::{Outcome, Trial};
+
+use crate::route::Route;
+
+const BLOCKS: u64 = 2;
+const THREADS: u64 = 128;
+
+/// What a thread is to store, from its position in the grid and the number of lanes in a warp.
+type Expected = fn(u64, u64) -> u64;
+
+struct Program {
+    name: &'static str,
+    source: &'static str,
+    kernels: &'static [(&'static str, Expected)],
+}
+
+macro_rules! program {
+    ($name:literal: $($kernel:literal => $expected:expr,)*) => {
+        Program { name: $name, source: include_str!(concat!("../../programs/", $name, ".ll")), kernels: &[$(($kernel, $expected)),*] }
+    };
+}
+
+const WARPS: Program = program! { "warps":
+    "geometry" => |_, lanes| BLOCKS * 1_000_000 + THREADS * 1000 + lanes,
+    "reverse_block" => |id, _| (id ^ (THREADS - 1)) * 4,
+    "warp_sum" => |id, lanes| (id / lanes * lanes..).take(lanes as usize).sum(),
+    "rank_among_thirds" => |id, lanes| (id / lanes * lanes..id).filter(|id| id % 3 == 0).count() as u64,
+    "which_memory" => |id, _| [0, 1, 2][id as usize % 3] + 10 * id,
+};
+
+const CALLS: Program = program! { "calls":
+    "recursion" => |id, _| [0, 1, 1, 2, 3, 5, 8, 13][id as usize % 8],
+    "divergent_callees" => |id, _| [id + 1, id * 2, id * id][id as usize % 3],
+    "by_value" => |id, _| (id + 100 + 7) * 1000 + id,
+    "aggregates" => |id, _| (id + 1) + 2 * id + ((u128::from(id) << 70) >> 65) as u64 + id % 2 + (0..20).map(|index| id + index).sum::<u64>(),
+    "variadic" => |id, _| id + 2 * (id << 33) + 3 * 5,
+};
+
+const MEMORY: Program = program! { "memory":
+    "overlapping_moves" => overlapping_moves,
+    "misaligned" => |id, _| (id * 0x0101_0101_0101) >> 8 | 0xab << 56,
+    "dynamic_stack" => |id, _| (1..=3).map(|round| (id % 5 + round) * (id % 5 + round - 1) / 2).sum(),
+    "addresses_in_data" => |id, _| [30, 20, 10][id as usize % 3] + 20,
+    "narrow_atomics" => |id, _| (0..4).map(|byte| (THREADS / 4 * (byte + 1)) << (8 * byte)).sum::<u64>() + (id << 32),
+    "atomics_anywhere" => |id, _| (id + 5) * 2,
+    "packed_vectors" => |id, _| (id as u8).reverse_bits() as u64 + ((id % 8) * 3 << 8),
+};
+
+const CONTROL: Program = program! { "control":
+    "switches" => |id, _| match id as u8 as i8 { -128 | 127 => 1, -3..=2 => 2, 10 | 12 => 3, 11 | 50 => 4, _ => id },
+    "irreducible" => irreducible,
+    "rotating_phis" => |id, _| [123, 231, 312][id as usize % 7 % 3] * 1000 + id % 7,
+};
+
+fn overlapping_moves(id: u64, _: u64) -> u64 {
+    let mut words: [u32; 12] = std::array::from_fn(|index| index as u32 * 0x0102_0304);
+    let mut bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let (from, to, size) = (
+        id as usize % 3 * 4,
+        id as usize / 3 % 3 * 4,
+        id as usize % 31,
+    );
+    bytes.copy_within(from..from + size, to);
+    bytes[1..][..id as usize % 6].fill(id as u8);
+    words = std::array::from_fn(|index| {
+        u32::from_le_bytes(std::array::from_fn(|byte| bytes[4 * index + byte]))
+    });
+    words.iter().fold(0, |hash: u64, &word| {
+        hash.wrapping_mul(31).wrapping_add(word.into())
+    })
+}
+
+fn irreducible(id: u64, _: u64) -> u64 {
+    let (mut value, mut triples) = (id, id % 2 == 1);
+    while value < 1000 {
+        (value, triples) = (if triples { value * 3 } else { value + 7 }, !triples);
+    }
+    value
+}
+
+fn check(route: Route, source: &str, kernels: &[(&str, Expected)]) -> Outcome {
+    let mut device = route.load(ompir::read(&format!(
+        "{source}{}",
+        include_str!("../../programs/common.ll")
+    ))?)?;
+    for &(kernel, expected) in kernels {
+        let out = device.allocate::<u64>((BLOCKS * THREADS) as usize);
+        let launch = Launch::new(BLOCKS as u32, THREADS as u32)
+            .argument(out)
+            .dynamic_shared(8 * THREADS as u32);
+        device
+            .launch(kernel, &launch)
+            .map_err(|fault| format!("@{kernel}: {fault}"))?;
+        for (id, got) in (0..).zip(device.download::<u64>(out, (BLOCKS * THREADS) as usize)?) {
+            let wanted = expected(id, route.arch.warp_size().into());
+            if got != wanted {
+                return Err(
+                    format!("thread {id} of @{kernel} gave {got:#x}, not {wanted:#x}").into(),
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A kernel whose parameters are of types that no register holds, laid out as a C struct.
+fn parameters(route: Route) -> Outcome {
+    let mut device = route.load(ompir::read(include_str!("../../programs/parameters.ll"))?)?;
+    let out = device.allocate::<u64>(4);
+    let mut launch = Launch::new(1, 4)
+        .argument(out)
+        .argument(1_u8)
+        .argument(0x4040_u16)
+        .argument(0x00ab_cdef_u32);
+    launch = [1_u32, 2, 3, 4, 50, 60, 70, 80]
+        .into_iter()
+        .fold(launch, Launch::argument);
+    device.launch(
+        "parameters",
+        &launch
+            .argument(7_u64)
+            .argument(9_u64)
+            .argument(500_u64)
+            .argument(600_u64),
+    )?;
+    let wanted: Vec<u64> = (0..4)
+        .map(|id| 1 + 3 + 0xab_cdef + (id + 1) + (50 + 10 * id) + 9 + [id, 600][id as usize % 2])
+        .collect();
+    let got = device.download::<u64>(out, 4)?;
+    if got == wanted {
+        Ok(())
+    } else {
+        Err(format!("got {got:?}, not {wanted:?}").into())
+    }
+}
+
+pub(crate) fn trials() -> Vec<Trial> {
+    let ours = [&WARPS, &CALLS, &MEMORY, &CONTROL]
+        .into_iter()
+        .flat_map(|program| Route::OURS.map(|route| (program, route)));
+    let runs = ours.chain(Route::through_llc().map(|route| (&WARPS, route)));
+    let runs = runs.map(|(program, route)| {
+        route.trial(&format!("programs::{}", program.name), |route| {
+            check(route, program.source, program.kernels)
+        })
+    });
+    runs.chain(Route::OURS.map(|route| route.trial("programs::parameters", parameters)))
+        .collect()
+}

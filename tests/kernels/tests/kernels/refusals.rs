@@ -1,0 +1,73 @@
+//! What no GPU can do, or what exceeds a chip's limit, gets an error that says so.
+
+use ompir::{Arch, Compiler, ErrorKind, OptLevel};
+use ompir_test_support::{Trial, trial};
+
+const BOTH: &[Arch] = &[Arch::SM_80, Arch::GFX942];
+const NVIDIA: &[Arch] = &[Arch::SM_80];
+
+struct Refusal {
+    name: &'static str,
+    archs: &'static [Arch],
+    /// The kernel's parameters after `ptr %p`, its body, and what else the module has.
+    source: [&'static str; 3],
+    kind: ErrorKind,
+    mentions: &'static [&'static str],
+}
+
+macro_rules! refusals {
+    ($($name:ident on $archs:ident: $source:expr => $kind:ident $mentions:expr;)*) => {
+        [$(Refusal { name: stringify!($name), archs: $archs, source: $source, kind: ErrorKind::$kind, mentions: &$mentions }),*]
+    };
+}
+
+const REFUSALS: &[Refusal] = &refusals! {
+    quadruple_precision on BOTH: ["", "%x = load fp128, ptr %p  %y = fadd fp128 %x, %x  store fp128 %y, ptr %p", ""] => Unsupported ["fp128", "@k"];
+    wide_atomic on BOTH: ["", "%x = atomicrmw add ptr %p, i128 1 monotonic", ""] => Unsupported ["atomic", "i128", "@k"];
+    misaligned_atomic on BOTH: ["", "%x = atomicrmw add ptr %p, i64 1 monotonic, align 4", ""] => Unsupported ["i64", "alignment 4"];
+    huge_integer on BOTH: ["", "%x = load i8192, ptr %p  store volatile i8192 %x, ptr %p", ""] => Limit ["i8192", "4096"];
+    huge_value on BOTH: ["", "%x = load [1000000000 x i8], ptr %p  store volatile [1000000000 x i8] %x, ptr %p", ""] => Limit ["[1000000000 x i8]", "memcpy"];
+    thread_local on BOTH: ["", "store i32 1, ptr @t", "@t = thread_local global i32 0"] => Unsupported ["thread-local", "@t"];
+    unknown_intrinsic on BOTH: ["", "%x = call ptr @llvm.returnaddress(i32 0)  store ptr %x, ptr %p", "declare ptr @llvm.returnaddress(i32)"] => Unsupported ["llvm.returnaddress"];
+    undefined_function on BOTH: ["", "call void @outer()", "declare void @missing()  define internal void @outer() { call void @missing()  ret void }"] => Link ["@missing", "@outer"];
+    truncated_address on BOTH: ["", "", "@a = global i32 0  @b = global i32 ptrtoint (ptr @a to i32)"] => Unsupported ["@b", "loader"];
+    shared_initialiser on BOTH: ["", "store i32 1, ptr addrspace(3) @s", "@s = addrspace(3) global i32 7"] => Unsupported ["@s", "initial"];
+    shared_memory on NVIDIA: ["", "store i8 1, ptr addrspace(3) @s", "@s = addrspace(3) global [50000 x i8] undef"] => Limit ["50000", "49152"];
+    constant_memory on NVIDIA: ["", "", "@c = addrspace(4) constant [70000 x i8] zeroinitializer"] => Limit ["70000", "65536"];
+    parameter_space on NVIDIA: [", ptr byval([40000 x i8]) %q", "", ""] => Limit ["40008", "32764"];
+    stack on NVIDIA: ["", "%x = alloca [600000 x i8]  store ptr %x, ptr %p", ""] => Limit ["600000", "524288"];
+    assembly_constraint on NVIDIA: ["", r#"call void asm sideeffect "st.u32 $0, 1;", "m"(ptr %p)"#, ""] => Unsupported ["inline assembly", "`m`"];
+};
+
+fn check(refusal: &'static Refusal, arch: Arch) -> Trial {
+    trial(
+        format!("refusals::{}::{arch}", refusal.name),
+        &[],
+        move || {
+            let [params, body, rest] = refusal.source;
+            let module = ompir::read(&format!(
+                "define ptx_kernel void @k(ptr %p{params}) {{ {body}  ret void }}\n{rest}"
+            ))?;
+            let Err(error) = Compiler::new(arch).opt_level(OptLevel::O0).compile(module) else {
+                return Err("it compiled".into());
+            };
+            let is_right = error.kind() == refusal.kind
+                && refusal
+                    .mentions
+                    .iter()
+                    .all(|word| error.to_string().contains(word));
+            if is_right {
+                Ok(())
+            } else {
+                Err(format!("{:?}: {error}", error.kind()).into())
+            }
+        },
+    )
+}
+
+pub(crate) fn trials() -> Vec<Trial> {
+    REFUSALS
+        .iter()
+        .flat_map(|refusal| refusal.archs.iter().map(move |&arch| check(refusal, arch)))
+        .collect()
+}
