@@ -214,6 +214,15 @@ impl Printer<'_> {
         owner == Some(subprogram)
     }
 
+    /// Whether an instruction with these attachments is still where the front end put it.
+    fn has_own_metadata(&mut self, func: Func, attachments: Attachments) -> bool {
+        let module = self.module;
+        self.subprogram(func) == module.attachment(module[func].symbol.metadata, "dbg")
+            && module
+                .attachment(attachments, "dbg")
+                .is_none_or(|location| self.belongs_to(func, location))
+    }
+
     /// Whether the locations that a loop's properties list are in `func`.
     fn loop_belongs_to(&mut self, func: Func, properties: Metadata) -> bool {
         let module = self.module;
@@ -251,6 +260,7 @@ impl Printer<'_> {
         for &(kind, node) in module.attachment_entries(attachments) {
             match module.text(kind) {
                 "dbg" if self.subprogram(func).is_some() => {}
+                "DIAssignID" if !self.has_own_metadata(func, attachments) => {}
                 "llvm.loop" if !self.loop_belongs_to(func, node) => {}
                 _ => self.attachment(", ", kind, node),
             }

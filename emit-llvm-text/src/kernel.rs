@@ -32,15 +32,13 @@ impl Printer<'_> {
 
     pub(crate) fn launch_bound_attributes(&mut self, func: Func) {
         let function = &self.module[func];
-        let Some(max_threads) = function
-            .launch_bounds
-            .max_threads
-            .filter(|_| function.is_kernel())
-        else {
+        let Some(max_threads) = function.launch_bounds.max_threads else {
             return;
         };
         let (key, value) = match self.module.target() {
-            Some(Target::Amdgcn) => (AMD_BLOCK_SIZES, format!("1,{max_threads}")),
+            Some(Target::Amdgcn) if function.is_kernel() => {
+                (AMD_BLOCK_SIZES, format!("1,{max_threads}"))
+            }
             _ if self.marks_like_nvptx() && self.version >= LlvmVersion::V21 => {
                 (NVVM_MAX_THREADS, max_threads.to_string())
             }
@@ -60,17 +58,19 @@ impl Printer<'_> {
         let module = self.module;
         let mut annotations = Vec::new();
         if self.marks_like_nvptx() && self.version < LlvmVersion::V21 {
-            for (kernel, _) in module
-                .bodies()
-                .filter(|&(func, _)| module[func].is_kernel())
-            {
-                let bound = module[kernel]
+            for (func, _) in module.bodies() {
+                let bound = module[func]
                     .launch_bounds
                     .max_threads
                     .map(|threads| ("maxntidx", threads));
-                for (key, value) in [("kernel", 1)].into_iter().chain(bound) {
+                for (key, value) in module[func]
+                    .is_kernel()
+                    .then_some(("kernel", 1))
+                    .into_iter()
+                    .chain(bound)
+                {
                     annotations.push(self.nodes.add(MetadataNode::tuple([
-                        MetadataOperand::Const(module.address_of(kernel)),
+                        MetadataOperand::Const(module.address_of(func)),
                         MetadataOperand::String(module.name(key)),
                         MetadataOperand::Const(module.const_int(Type::I32, value.into())),
                     ])));

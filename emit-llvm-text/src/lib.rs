@@ -23,6 +23,7 @@ mod graph;
 mod instruction;
 mod kernel;
 mod metadata;
+mod numbering;
 mod output;
 mod printer;
 mod symbol;

@@ -1,51 +1,18 @@
-//! Metadata. Nodes are numbered in the order that the text first mentions them.
+//! Metadata nodes, attachments and named lists.
 
-use std::borrow::Cow;
-
-use cranelift_entity::{EntityRef, SecondaryMap};
-use ompir_ir::{Const, Metadata, MetadataNode, MetadataOperand, Module, Name, Symbol, syntax};
+use ompir_ir::{Const, Metadata, MetadataNode, MetadataOperand, Name, Symbol, syntax};
 
 use crate::LlvmVersion;
 use crate::constant::TypedConst;
+use crate::numbering::is_leaf;
 use crate::output::{MetadataName, Piece, Quoted, put};
 use crate::printer::Printer;
-
-pub(crate) struct Nodes {
-    /// The nodes that the printer makes up, whose handles follow the module's.
-    added: Vec<MetadataNode>,
-    first_added: usize,
-    numbers: SecondaryMap<Metadata, Option<u32>>,
-    in_order: Vec<Metadata>,
-}
-
-impl Nodes {
-    pub(crate) fn new(module: &Module) -> Self {
-        Self {
-            added: Vec::new(),
-            first_added: module.metadata_nodes().len(),
-            numbers: SecondaryMap::new(),
-            in_order: Vec::new(),
-        }
-    }
-
-    pub(crate) fn add(&mut self, node: MetadataNode) -> Metadata {
-        self.added.push(node);
-        Metadata::new(self.first_added + self.added.len() - 1)
-    }
-
-    fn get<'m>(&self, module: &'m Module, node: Metadata) -> Cow<'m, MetadataNode> {
-        match node.index().checked_sub(self.first_added) {
-            Some(index) => Cow::Owned(self.added[index].clone()),
-            None => Cow::Borrowed(module.metadata(node)),
-        }
-    }
-}
 
 /// A reference to a node.
 impl Piece for Metadata {
     fn put(self, printer: &mut Printer<'_>) {
-        if printer.nodes.numbers[self].is_none() {
-            let contents = printer.nodes.get(printer.module, self);
+        if !printer.nodes.has_number(self) {
+            let contents = printer.nodes.get(self);
             if contents
                 .kind
                 .is_some_and(|kind| printer.module.text(kind) == "DIExpression")
@@ -54,23 +21,8 @@ impl Piece for Metadata {
                 return printer.node_contents(&contents);
             }
         }
-        let Nodes {
-            numbers, in_order, ..
-        } = &mut printer.nodes;
-        let number = *numbers[self].get_or_insert_with(|| {
-            in_order.push(self);
-            in_order.len() as u32 - 1
-        });
-        put!(printer, "!", number);
+        put!(printer, "!", printer.nodes.number(self));
     }
-}
-
-fn is_leaf(node: &MetadataNode) -> bool {
-    !node.is_distinct
-        && !node
-            .operands
-            .iter()
-            .any(|operand| matches!(operand.1, MetadataOperand::Node(_)))
 }
 
 impl Printer<'_> {
@@ -185,9 +137,10 @@ impl Printer<'_> {
     }
 
     pub(crate) fn numbered_nodes(&mut self) {
-        let mut number = 0;
-        while let Some(&node) = self.nodes.in_order.get(number as usize) {
-            let contents = self.nodes.get(self.module, node);
+        let mut next = 0;
+        while let Some(&node) = self.nodes.in_order.get(next) {
+            let contents = self.nodes.get(node);
+            let number = self.nodes.number(node);
             put!(
                 self,
                 "!",
@@ -200,7 +153,7 @@ impl Printer<'_> {
             );
             self.node_contents(&contents);
             put!(self, "\n");
-            number += 1_u32;
+            next += 1;
         }
     }
 }

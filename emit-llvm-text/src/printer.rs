@@ -9,7 +9,7 @@ use ompir_ir::{Error, Func, Module, Origin, Symbol, Target, Type};
 use crate::LlvmVersion;
 use crate::body::Locals;
 use crate::debug_info::DebugInfo;
-use crate::metadata::Nodes;
+use crate::numbering::Nodes;
 use crate::output::{Identifier, Quoted, put};
 use crate::types::NamedTypes;
 
@@ -18,7 +18,7 @@ pub(crate) struct Printer<'m> {
     pub(crate) version: LlvmVersion,
     pub(crate) out: String,
     pub(crate) types: NamedTypes,
-    pub(crate) nodes: Nodes,
+    pub(crate) nodes: Nodes<'m>,
     pub(crate) debug_info: DebugInfo,
     pub(crate) locals: Locals,
     /// The numbers of the symbols that have no name.
@@ -55,6 +55,7 @@ impl<'m> Printer<'m> {
         self.paragraph(|printer| module.globals().for_each(|global| printer.variable(global)));
         self.paragraph(|printer| module.aliases().for_each(|alias| printer.alias(alias)));
         self.functions()?;
+        self.nodes.set_function(None);
         self.paragraph(Self::named_metadata);
         self.paragraph(Self::numbered_nodes);
 
@@ -82,6 +83,8 @@ impl<'m> Printer<'m> {
 
     fn header(&mut self) {
         let (header, target) = (&self.module.header, self.module.target());
+        // Text that names its own triple is left to name its own layout too.
+        let target = target.filter(|_| header.triple.is_none());
         let fields = [
             ("source_filename = ", header.source_filename.as_deref()),
             (

@@ -128,6 +128,11 @@ impl Printer<'_> {
             self.intrinsic_declaration(module.symbol_name(func), signature.result, &params);
             return Ok(());
         }
+        self.nodes.set_function(Some(if function.symbol.is_unnamed {
+            ""
+        } else {
+            module.symbol_name(func)
+        }));
         match &function.body {
             Some(body) => {
                 self.name_locals(body);

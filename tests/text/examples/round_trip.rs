@@ -2,14 +2,24 @@
 
 use std::process::ExitCode;
 
+use ompir::llvm_text::LlvmVersion;
+use ompir_test_support::Outcome;
+
+fn check(path: &str) -> Outcome {
+    let text = std::fs::read_to_string(path)?;
+    let writer = if text.contains("clang version 19.") {
+        LlvmVersion::V19
+    } else {
+        LlvmVersion::V22
+    };
+    ompir_test_text::check_round_trip(&text, writer)
+}
+
 fn main() -> ExitCode {
     let paths: Vec<String> = std::env::args().skip(1).collect();
     let mut failures = 0;
     for path in &paths {
-        let outcome = std::fs::read_to_string(path)
-            .map_err(Into::into)
-            .and_then(|text| ompir_test_text::check_round_trip(&text));
-        if let Err(failure) = outcome {
+        if let Err(failure) = check(path) {
             println!("{path}: {}", failure.message().unwrap_or_default());
             failures += 1;
         }

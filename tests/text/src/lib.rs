@@ -1,76 +1,11 @@
-//! What the tests of the `.ll` reader and printer share.
+//! What the tests, the benchmark and the fuzzer of `.ll` input share.
 
 mod mutate;
-
-use ompir_emit_llvm_text::{LlvmVersion, Options, emit};
-use ompir_ir::Error;
-use ompir_read_llvm_text::read;
-use ompir_test_support::{Llvm, Outcome, Run, Tool};
+mod pipeline;
+mod round_trip;
+mod shapes;
 
 pub use crate::mutate::mutate;
-
-/// Reads, verifies and prints `text`.
-pub fn reprint(text: &str, version: LlvmVersion) -> Result<String, Error> {
-    emit(&read(text)?.finish()?, &Options::for_version(version))
-}
-
-/// Checks that printing is a fixed point, that the default text suits both ends of the range of
-/// versions, and that LLVM 22 sees no difference between `original` and its reprint.
-pub fn check_round_trip(original: &str) -> Outcome {
-    let portable = reprint(original, LlvmVersion::default())?;
-    let newest = reprint(original, LlvmVersion::V22)?;
-    same_lines(
-        "printing again",
-        &portable,
-        &reprint(&portable, LlvmVersion::default())?,
-    )?;
-    same_lines(
-        "printing again",
-        &newest,
-        &reprint(&newest, LlvmVersion::V22)?,
-    )?;
-    for llvm in Llvm::ALL {
-        assemble(llvm, &portable)?;
-    }
-    same_lines(
-        "as LLVM sees it",
-        &canonical(original)?,
-        &canonical(&newest)?,
-    )
-}
-
-/// The bitcode for `text`. A warning is a failure, since LLVM only warns of bad debug information.
-pub fn assemble(llvm: Llvm, text: &str) -> Outcome<Vec<u8>> {
-    let output = Tool::LlvmAs(llvm).command().input(text).checked_output()?;
-    if output.stderr.is_empty() {
-        Ok(output.stdout)
-    } else {
-        Err(String::from_utf8_lossy(&output.stderr).into())
-    }
-}
-
-/// `text` after `llvm-as | llvm-dis`, without comments.
-fn canonical(text: &str) -> Outcome<String> {
-    let text = Tool::LlvmDis(Llvm::V22)
-        .command()
-        .input(assemble(Llvm::V22, text)?)
-        .run()?;
-    let code = text
-        .lines()
-        .filter(|line| !line.starts_with(';'))
-        .map(|line| line.split("; preds = ").next().unwrap_or(line).trim_end());
-    Ok(code.flat_map(|line| [line, "\n"]).collect())
-}
-
-/// Fails at the first line that differs.
-pub fn same_lines(what: &str, expected: &str, found: &str) -> Outcome {
-    match expected
-        .lines()
-        .chain(["<end>"])
-        .zip(found.lines().chain(["<end>"]))
-        .find(|(expected, found)| expected != found)
-    {
-        Some((expected, found)) => Err(format!("{what}:\n- {expected}\n+ {found}").into()),
-        None => Ok(()),
-    }
-}
+pub use crate::pipeline::{BackEnd, exercise};
+pub use crate::round_trip::{assemble, check_round_trip, reprint, same_lines};
+pub use crate::shapes::{SHAPES, Shape};

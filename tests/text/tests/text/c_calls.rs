@@ -5,14 +5,14 @@ use std::fmt::Write;
 use std::process::Command;
 
 use fastrand::Rng;
-use ompir_emit_llvm_text::{Options, emit};
-use ompir_ir::{
+use ompir::ir::{
     Attribute, AttributeFlag, AttributePlace, Builder, CSignature, CType, FunctionBuilder,
     IntPredicate, Module, ModuleBuilder, Op, Packing, Signature, Signedness, Target, Type,
     TypeAttribute, TypeKind, Value,
 };
-use ompir_read_llvm_text::read;
-use ompir_test_support::{Llvm, Outcome, Run, Tool, run_trials, tempdir, trial};
+use ompir::llvm_text::{Options, emit};
+use ompir::read;
+use ompir_test_support::{Llvm, Outcome, Run, Tool, Trial, tempdir, trial};
 use ompir_test_text::same_lines;
 
 const PROTOTYPES: usize = 300;
@@ -37,7 +37,7 @@ const SCALARS: [(CType, Type, &str); 10] = [
     (CType::Bool, Type::I1, "_Bool"),
 ];
 
-fn main() {
+pub(crate) fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for target in TARGETS {
         // clang 22 moved AMD's result address to the stack's space. On AArch64 it picks other
@@ -56,7 +56,7 @@ fn main() {
     let needs = [Tool::Clang(Llvm::V22), Tool::Llc(Llvm::V22)];
     trials.extend(Target::host().map(|host| trial("values arrive", &needs, move || run(host))));
     trials.push(trial("misuses are reported", &[], misuses));
-    run_trials(trials);
+    trials
 }
 
 /// A type in both languages, with the scalars in it.
@@ -171,7 +171,7 @@ impl Program {
     }
 
     /// Each scalar has a number of its own, which the callee checks and the caller checks in turn.
-    fn add_prototype(&mut self, number: usize) -> ompir_ir::Func {
+    fn add_prototype(&mut self, number: usize) -> ompir::ir::Func {
         let result = self.shape();
         let params: Vec<Shape> = (0..self.rng.usize(1..12)).map(|_| self.shape()).collect();
         let fixed = if self.rng.u8(..4) == 0 {

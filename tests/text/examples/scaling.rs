@@ -1,0 +1,101 @@
+//! Measures what ten times the input costs, for each shape of module and each back end.
+//!
+//! `cargo run --release -p ompir-test-text --example scaling [SHAPE..]` prints a table, and
+//! `.. -- --print SHAPE SIZE` prints one module. Each run is a process of its own on a 2 MB stack.
+//! Time is the process's time on the CPU and memory is its peak resident size, so Linux is needed.
+
+use std::process::Command;
+
+use ompir_test_support::{Outcome, Run};
+use ompir_test_text::{BackEnd, SHAPES, Shape};
+
+const STACK_BYTES: usize = 2 << 20;
+const RUNS: usize = 3;
+/// A run that takes longer has shown enough.
+const SECONDS_ALLOWED: &str = "60";
+
+fn main() -> Outcome {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let shape = |name: &str| {
+        SHAPES
+            .into_iter()
+            .find(|shape| shape.name == name)
+            .ok_or(format!("there is no shape `{name}`"))
+    };
+    match &Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["--print", name, size] => print!("{}", (shape(name)?.text)(size.parse()?)),
+        ["--measure", back_end] => measure_self(BackEnd::MAIN[back_end.parse::<usize>()?])?,
+        [] => table(&SHAPES)?,
+        names => table(
+            &names
+                .iter()
+                .map(|name| shape(name))
+                .collect::<Result<Vec<_>, _>>()?,
+        )?,
+    }
+    Ok(())
+}
+
+fn table(shapes: &[Shape]) -> Outcome {
+    println!(
+        "| Shape | Size | Command | ms | MB | Time for 10× | Memory for 10× |\n|---|--:|---|--:|--:|--:|--:|"
+    );
+    for shape in shapes {
+        let texts = [shape.large / 10, shape.large].map(shape.text);
+        for (index, back_end) in BackEnd::MAIN.into_iter().enumerate() {
+            print!("| {} | {} | `{back_end}` | ", shape.name, shape.large);
+            match measure(index, &texts[0])
+                .and_then(|small| Ok((small, measure(index, &texts[1])?)))
+            {
+                Ok(([small_time, small_memory], [time, memory])) => {
+                    println!(
+                        "{time:.0} | {memory:.0} | {:.1} | {:.1} |",
+                        time / small_time,
+                        memory / small_memory
+                    );
+                }
+                Err(failure) => println!(
+                    "{} | | | |",
+                    failure.message().unwrap_or_default().replace('\n', " ")
+                ),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The least milliseconds and megabytes of a few runs.
+fn measure(back_end: usize, text: &str) -> Outcome<[f64; 2]> {
+    let mut least = [f64::MAX; 2];
+    for _ in 0..RUNS {
+        let mut command = Command::new("timeout");
+        command
+            .arg(SECONDS_ALLOWED)
+            .arg(std::env::current_exe()?)
+            .args(["--measure", &back_end.to_string()]);
+        for (least, figure) in least
+            .iter_mut()
+            .zip(command.input(text).run()?.split_whitespace())
+        {
+            *least = least.min(figure.parse()?);
+        }
+    }
+    Ok(least)
+}
+
+fn measure_self(back_end: BackEnd) -> Outcome {
+    let text = std::io::read_to_string(std::io::stdin())?;
+    let start = cpu_time::ProcessTime::now();
+    let worker = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || back_end.translate(&text))?;
+    worker.join().map_err(|_| "the back end panicked")??;
+    let milliseconds = start.elapsed().as_secs_f64() * 1e3;
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next())
+        .ok_or("no peak size")?;
+    println!("{milliseconds} {}", peak.parse::<f64>()? / 1024.0);
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! Tests of `.ll` as input and as output.
+
+mod c_calls;
+mod diagnostics;
+mod large;
+mod mutation;
+mod names;
+mod printing;
+mod round_trip;
+
+use std::path::PathBuf;
+
+use ompir_test_support::{Trial, run_trials};
+
+fn main() {
+    let groups = [
+        ("c calls", c_calls::trials()),
+        ("diagnostics", diagnostics::trials()),
+        ("large", large::trials()),
+        ("mutation", mutation::trials()),
+        ("names", names::trials()),
+        ("printing", printing::trials()),
+        ("round trip", round_trip::trials()),
+    ];
+    let trials: Vec<Trial> = groups
+        .into_iter()
+        .flat_map(|(kind, trials)| trials.into_iter().map(move |trial| trial.with_kind(kind)))
+        .collect();
+    run_trials(trials);
+}
+
+/// A file or folder of this suite.
+fn data(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), name].iter().collect()
+}
