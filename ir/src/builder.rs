@@ -6,13 +6,12 @@ mod function;
 mod gpu;
 mod operand;
 
-pub use cursor::{Cursor, Position};
+pub use cursor::{Cursor, LoopExits, Position};
 pub use editor::Editor;
 pub use function::{FunctionBuilder, ModuleBuilder};
 pub use gpu::{Axis, GpuBuilder};
 pub use operand::Operand;
 
-use self::cursor::LoopExits;
 use crate::{
     Access, Align, BinaryOp, Block, Body, CallSite, CastOp, Flags, FloatPredicate, Func, Inst,
     IntPredicate, Intrinsic, Module, Op, Ordering, RmwOp, Scope, Signedness, SourceLoc, Symbol,

@@ -39,7 +39,7 @@ pub use analysis::{Cfg, Dominators, Loop, Loops};
 pub use attribute::*;
 pub use body::{Body, InstDetails, Use};
 pub use builder::{
-    Axis, Builder, Cursor, Editor, FunctionBuilder, GpuBuilder, ModuleBuilder, Operand, Position,
+    Axis, Builder, Cursor, Editor, FunctionBuilder, LoopExits, GpuBuilder, ModuleBuilder, Operand, Position,
     Variable,
 };
 pub use c_call::{CSignature, CType};

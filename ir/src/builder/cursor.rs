@@ -25,14 +25,18 @@ pub struct Position {
     /// The type that the function returns, for a literal given to `ret`.
     pub result_type: Option<Type>,
     pub(super) fast_math: Flags,
-    pub(super) loop_exits: Option<LoopExits>,
+    /// Where `break_loop` and `continue_loop` go.
+    pub loop_exits: Option<LoopExits>,
     last_slot: Option<Inst>,
 }
 
+/// The ways out of one round of a loop.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct LoopExits {
-    pub(super) on_break: Block,
-    pub(super) on_continue: Block,
+pub struct LoopExits {
+    /// What follows the loop.
+    pub on_break: Block,
+    /// What starts the next round.
+    pub on_continue: Block,
 }
 
 impl Position {

@@ -24,6 +24,15 @@ impl Operand {
         }
     }
 
+    /// The number, read as signed, if this is an integer literal or constant.
+    pub fn as_integer(self, module: &Module) -> Option<i128> {
+        match self.0 {
+            Kind::Value(value) => module.as_signed(value),
+            Kind::Int(value, _) => Some(value),
+            Kind::Float(..) => None,
+        }
+    }
+
     /// The value, or why the literal cannot be one of the `wanted` type.
     pub(super) fn to_value(self, module: &Module, wanted: Option<Type>) -> Result<Value, String> {
         let (own, literal): (Type, &dyn std::fmt::Debug) = match &self.0 {

@@ -1,0 +1,376 @@
+//! The builder, and the steps that all constructs are made of.
+
+mod ident;
+mod nesting;
+mod outline;
+mod region;
+mod scope;
+mod word;
+
+use ompir_ir::{
+    Body, Builder, Cfg, Cursor, Editor, Error, ErrorKind, Func, Inst, Intrinsic, Module,
+    ModuleBuilder, Op, Operand, Origin, Position, RuntimeCall, Signature, Signedness, Type, Value,
+};
+
+pub(crate) use self::ident::Site;
+pub use self::nesting::Directive;
+pub(crate) use self::outline::{Fragment, Prologue};
+pub use self::region::{Cancel, Cancellation};
+pub(crate) use self::region::{Region, Way};
+use self::scope::Scopes;
+pub(crate) use self::scope::{Bindings, Mark};
+use crate::Program;
+
+/// An array of [`Operand`]s, from values and literals.
+macro_rules! operands {
+    ($($operand:expr),* $(,)?) => { [$(ompir_ir::Operand::from($operand)),*] };
+}
+pub(crate) use operands;
+
+/// A front end's closure, with its type erased so that each construct is compiled once. It is
+/// given the values of the loop indices, if there are any.
+pub(crate) type Code<'a, 'p> = Box<dyn FnOnce(&mut OmpBuilder<'p>, &[Value]) + 'a>;
+
+/// Builds one function of a [`Program`]: instructions through [`Builder`], and OpenMP's
+/// constructs through its own methods.
+///
+/// A construct takes its clauses and a closure, runs the closure once to build its body, and
+/// gives back what the closure does. The body may use any value from outside it. It must not
+/// branch out or return, and its own values end with it.
+///
+/// A clause such as `private` names memory by its address. Inside the body that same address
+/// stands for the copy, so compute the addresses of members inside too.
+///
+/// A misuse is remembered with the caller's location, and reported when the program is lowered.
+#[derive(Debug)]
+pub struct OmpBuilder<'p> {
+    pub(crate) program: &'p mut Program,
+    func: Func,
+    body: Body,
+    position: Position,
+    /// The finalization stack, innermost last.
+    pub(crate) regions: Vec<Region>,
+    scopes: Scopes,
+    /// Stands for the runtime's number of this thread until the function or fragment is complete.
+    thread_id: Inst,
+}
+
+impl Builder for OmpBuilder<'_> {
+    fn module(&self) -> &Module {
+        &self.program.module
+    }
+
+    fn body(&self) -> &Body {
+        &self.body
+    }
+
+    fn cursor(&mut self) -> Cursor<'_> {
+        Cursor {
+            module: &self.program.module,
+            body: &mut self.body,
+            position: &mut self.position,
+        }
+    }
+}
+
+impl ModuleBuilder for OmpBuilder<'_> {
+    fn module_mut(&mut self) -> &mut Module {
+        &mut self.program.module
+    }
+}
+
+impl<'p> OmpBuilder<'p> {
+    #[track_caller]
+    pub(crate) fn new(program: &'p mut Program, func: Func) -> Self {
+        if program.module[func].body.replace(Body::default()).is_some() {
+            program.misuse(format!(
+                "@{} is defined twice",
+                program.module.symbol_name(func)
+            ));
+        }
+        let signature = program.module.signature(func);
+        let mut body = Body::new(&signature.params);
+        let mut position =
+            Position::at_end(body.append_new_block(Some(program.module.name("entry"))));
+        position.result_type = Some(signature.result);
+        let thread_id = body.create_inst(Op::Freeze, Type::I32, &[], &[]);
+        Self {
+            program,
+            func,
+            body,
+            position,
+            regions: Vec::new(),
+            scopes: Scopes::default(),
+            thread_id,
+        }
+    }
+
+    pub(crate) fn finish(mut self) {
+        self.body
+            .all_insts()
+            .for_each(|inst| self.check_visibility(inst));
+        self.close_unreached_blocks();
+        if self.body.is_used(self.thread_id) {
+            let site = self.ident(Site::Plain);
+            let query = self
+                .program
+                .module
+                .runtime_function(RuntimeCall::GlobalThreadNum);
+            let entry = self.body.entry();
+            let first = self
+                .body
+                .insts(entry)
+                .find(|&inst| !matches!(self.body.op(inst), Op::Alloca(..)));
+            let mut editor = match first {
+                Some(first) => Editor::before(&self.program.module, &mut self.body, first),
+                None => Editor::at_end(&self.program.module, &mut self.body, entry),
+            };
+            let thread_id = editor.call(query, &[site]);
+            editor.named("thread", thread_id);
+            self.body.replace_uses(self.thread_id, thread_id);
+        }
+        self.program.module[self.func].body = Some(self.body);
+    }
+
+    /// Blocks that nothing reaches need no terminator.
+    fn close_unreached_blocks(&mut self) {
+        let body = &mut self.body;
+        let open: Vec<_> = body
+            .blocks()
+            .filter(|&block| body.terminator(block).is_none())
+            .collect();
+        if open.is_empty()
+            || !body
+                .blocks()
+                .flat_map(|block| body.successors(block))
+                .all(|&to| body.has_block(to))
+        {
+            return;
+        }
+        let cfg = Cfg::new(body);
+        for block in open.into_iter().filter(|&block| !cfg.is_reachable(block)) {
+            let end = body.create_inst(Op::Unreachable, Type::VOID, &[], &[]);
+            body.append_inst(end, block);
+        }
+    }
+
+    /// The function being built.
+    pub fn func(&self) -> Func {
+        self.func
+    }
+
+    /// The program, to build another function or to declare something meanwhile.
+    pub fn program(&mut self) -> &mut Program {
+        self.program
+    }
+
+    /// Whether this code runs on a device. Lowering makes it a constant and drops the branches
+    /// that it rules out, so they may call what the other side lacks.
+    #[track_caller]
+    pub fn is_device(&mut self) -> Value {
+        self.intrinsic(Intrinsic::IsDevice, &[])
+    }
+
+    /// Blames the caller for whatever `build` emits or gets wrong.
+    #[track_caller]
+    pub(crate) fn for_caller<R>(&mut self, build: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = self.position.origin;
+        self.position.origin = outer.or(Some(Origin::caller()));
+        let result = build(self);
+        self.position.origin = outer;
+        result
+    }
+
+    /// Builds a directive that has no body.
+    #[track_caller]
+    pub(crate) fn directive<R>(
+        &mut self,
+        directive: Directive,
+        build: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        self.for_caller(|b| {
+            b.check_nesting(directive);
+            build(b)
+        })
+    }
+
+    /// Builds a construct around the front end's `body`, which `build` must run.
+    #[track_caller]
+    pub(crate) fn construct<R>(
+        &mut self,
+        directive: Directive,
+        body: impl FnOnce(&mut Self, &[Value]) -> R,
+        build: impl for<'a> FnOnce(&mut Self, Code<'a, 'p>),
+    ) -> R {
+        let mut result = None;
+        self.directive(directive, |b| {
+            build(b, Box::new(|b, indices| result = Some(body(b, indices))))
+        });
+        result.expect("every construct builds its body")
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        self.position.origin.unwrap_or_default()
+    }
+
+    pub(crate) fn misuse(&self, message: impl Into<String>) {
+        self.report(Error::new(ErrorKind::Invalid, message));
+    }
+
+    pub(crate) fn report(&self, error: Error) {
+        self.module().record_error(
+            error
+                .at(self.origin())
+                .in_function(self.module().symbol_name(self.func)),
+        );
+    }
+
+    /// A name for a function or a variable that belongs to this function.
+    pub(crate) fn derived_name(&self, role: &str) -> String {
+        format!("{}.{role}", self.module().symbol_name(self.func))
+    }
+
+    pub(crate) fn thread_id(&self) -> Value {
+        self.thread_id.into()
+    }
+
+    /// Calls the runtime. A literal gets the type of its parameter, so `0` is also null.
+    pub(crate) fn runtime(&mut self, call: RuntimeCall, arguments: &[Operand]) -> Value {
+        let callee = self.program.module.runtime_function(call);
+        let resolve = |(index, &argument): (usize, &Operand)| {
+            let wanted = self.module().signature(callee).params.get(index).copied();
+            self.cursor().resolve(argument, wanted)
+        };
+        let arguments: Vec<Value> = arguments.iter().enumerate().map(resolve).collect();
+        self.call(callee, &arguments)
+    }
+
+    /// Calls one of the many entry points that begin with a location and a thread.
+    pub(crate) fn runtime_at(&mut self, site: Site, call: RuntimeCall, rest: &[Operand]) -> Value {
+        let start = operands![self.ident(site), self.thread_id()];
+        self.runtime(call, &[&start, rest].concat())
+    }
+
+    /// A clause's integer as a `ty`. It is read as signed.
+    pub(crate) fn integer(&mut self, operand: impl Into<Operand>, ty: Type) -> Value {
+        let value = self.value(operand);
+        self.resize(value, ty, Signedness::Signed)
+    }
+
+    /// The integer `value` as a `ty`, which is a constant if `value` is.
+    pub(crate) fn resize(&mut self, value: Value, ty: Type, signedness: Signedness) -> Value {
+        if !self.type_of(value).is_int() {
+            self.misuse(format!(
+                "an integer is needed here, not {}",
+                self.module().display_type(self.type_of(value))
+            ));
+            return self.poison(ty);
+        }
+        let constant = match signedness {
+            Signedness::Signed => self.module().as_signed(value),
+            Signedness::Unsigned => self.module().as_unsigned(value).map(u128::cast_signed),
+        };
+        match constant {
+            Some(constant) => self.int(ty, constant),
+            None => self.convert(value, ty, signedness),
+        }
+    }
+
+    pub(crate) fn is_nonzero(&mut self, value: Value) -> Value {
+        self.icmp(ompir_ir::IntPredicate::Ne, value, 0)
+    }
+
+    /// Stores `members` in a new slot, and gives its address.
+    pub(crate) fn stack_record(&mut self, name: &str, members: &[Value]) -> Value {
+        let ty = self
+            .module()
+            .struct_type(members.iter().map(|&member| self.type_of(member)));
+        let record = self.stack_slot(ty);
+        for (index, &member) in (0..).zip(members) {
+            self.store_field(member, ty, record, index);
+        }
+        self.named(name, record)
+    }
+
+    /// Stores `elements`, which have type `ty`, in a new slot, and gives its address.
+    pub(crate) fn stack_list(&mut self, name: &str, ty: Type, elements: &[Value]) -> Value {
+        let list = self.stack_slot(self.module().array_type(ty, elements.len() as u64));
+        for (index, &element) in elements.iter().enumerate() {
+            self.store_element(element, list, index);
+        }
+        self.named(name, list)
+    }
+
+    pub(crate) fn load_field(&mut self, record: Type, base: Value, index: u32) -> Value {
+        let address = self.field_address(record, base, index);
+        self.load(
+            self.module()
+                .member_type(record, index.into())
+                .unwrap_or(Type::I8),
+            address,
+        )
+    }
+
+    pub(crate) fn store_field(
+        &mut self,
+        value: impl Into<Operand>,
+        record: Type,
+        base: Value,
+        index: u32,
+    ) {
+        let address = self.field_address(record, base, index);
+        self.store(value, address);
+    }
+
+    pub(crate) fn is_gpu(&mut self) -> Value {
+        self.call(self.program.gpu_test, &[])
+    }
+
+    /// Builds one form for the host and the CPU device, and one for GPUs.
+    pub(crate) fn per_target(&mut self, cpu: impl FnOnce(&mut Self), gpu: impl FnOnce(&mut Self)) {
+        let is_gpu = self.is_gpu();
+        self.if_else(is_gpu, gpu, cpu);
+    }
+
+    /// Builds something that GPUs leave out.
+    pub(crate) fn on_cpu<R>(&mut self, cpu: impl FnOnce(&mut Self) -> R) {
+        self.per_target(|b| drop(cpu(b)), |_| {});
+    }
+
+    /// Like [`OmpBuilder::per_target`], for forms that give values.
+    pub(crate) fn values_per_target<const N: usize>(
+        &mut self,
+        cpu: impl FnOnce(&mut Self) -> [Value; N],
+        gpu: impl FnOnce(&mut Self) -> [Value; N],
+    ) -> [Value; N] {
+        let is_gpu = self.is_gpu();
+        let ((on_gpu, gpu_end), (on_cpu, cpu_end)) = self.if_else(
+            is_gpu,
+            |b| (gpu(b), b.current_block()),
+            |b| (cpu(b), b.current_block()),
+        );
+        std::array::from_fn(|index| {
+            self.phi(
+                self.type_of(on_cpu[index]),
+                &[(gpu_end, on_gpu[index]), (cpu_end, on_cpu[index])],
+            )
+        })
+    }
+
+    /// Makes lowering fail for a target on which `condition` holds, if it reaches this place.
+    pub(crate) fn refuse_if(&mut self, condition: Value, construct: &'static str) {
+        let known = self
+            .program
+            .refusals
+            .iter()
+            .find(|refusal| refusal.1 == construct)
+            .map(|refusal| refusal.0);
+        let marker = known.unwrap_or_else(|| {
+            let ty = self.module().function_type(Signature::new(Type::VOID, []));
+            let marker = self.program.module.add_function("ompir.omp.refuse", ty);
+            self.program.refusals.push((marker, construct));
+            marker
+        });
+        self.if_then(condition, |b| b.call(marker, &[]));
+    }
+}

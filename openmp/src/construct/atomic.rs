@@ -1,0 +1,247 @@
+//! `atomic`. Every form that writes gives the old and the new value, which covers `capture`.
+
+use ompir_ir::{
+    Access, Align, BinaryOp, Builder, FloatPredicate, Intrinsic, Operand, Ordering, RmwOp, Scope,
+    Type, Value, Variable,
+};
+
+use crate::{Directive, OmpBuilder};
+
+/// What an atomic update found and what it left.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// The value before.
+    pub old: Value,
+    /// The value after.
+    pub new: Value,
+}
+
+/// The part of `ordering` that a load can have.
+fn for_load(ordering: Ordering) -> Ordering {
+    match ordering {
+        Ordering::Release => Ordering::Relaxed,
+        Ordering::AcqRel => Ordering::Acquire,
+        _ => ordering,
+    }
+}
+
+impl OmpBuilder<'_> {
+    /// `atomic read`. [`Variable::at`] makes a variable of any address. Like all atomics, this
+    /// takes integers, floats and pointers of 8, 16, 32 or 64 bits.
+    #[track_caller]
+    pub fn atomic_read(&mut self, variable: Variable, ordering: Ordering) -> Value {
+        self.atomic(variable, |b| {
+            if ordering == Ordering::Release {
+                b.misuse("`atomic read` cannot have release ordering");
+            }
+            b.load_with(
+                variable.ty(),
+                variable.address(),
+                b.atomic_access(variable.ty(), for_load(ordering), Scope::System),
+            )
+        })
+    }
+
+    /// `atomic write`.
+    #[track_caller]
+    pub fn atomic_write(
+        &mut self,
+        variable: Variable,
+        value: impl Into<Operand>,
+        ordering: Ordering,
+    ) {
+        self.atomic(variable, |b| {
+            if ordering == Ordering::Acquire {
+                b.misuse("`atomic write` cannot have acquire ordering");
+            }
+            let ordering = if ordering == Ordering::AcqRel {
+                Ordering::Release
+            } else {
+                ordering
+            };
+            let value = b.atomic_operand(variable, value);
+            b.store_with(
+                value,
+                variable.address(),
+                b.atomic_access(variable.ty(), ordering, Scope::System),
+            );
+        });
+    }
+
+    /// `atomic update` with an operation that processors have. The minima and maxima are also
+    /// `atomic compare` with `<` and `>`, and [`RmwOp::Xchg`] is a capturing write.
+    #[track_caller]
+    pub fn atomic_update(
+        &mut self,
+        variable: Variable,
+        op: RmwOp,
+        value: impl Into<Operand>,
+        ordering: Ordering,
+    ) -> Exchange {
+        self.atomic(variable, |b| {
+            let value = b.atomic_operand(variable, value);
+            let old = b.atomic_rmw(op, variable.address(), value, ordering, Scope::System);
+            Exchange {
+                old,
+                new: b.replay(op, old, value),
+            }
+        })
+    }
+
+    /// `atomic update` with any operation. `compute` makes the new value of the old one; a
+    /// thread runs it again whenever another gets in between.
+    #[track_caller]
+    pub fn atomic_update_with(
+        &mut self,
+        variable: Variable,
+        ordering: Ordering,
+        compute: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Exchange {
+        self.atomic(variable, |b| {
+            b.exchange_loop(
+                variable.address(),
+                variable.ty(),
+                ordering,
+                Scope::System,
+                |b, old| {
+                    let new = b.confined(Directive::Block, |b| compute(b, old));
+                    b.atomic_operand(variable, new)
+                },
+            )
+        })
+    }
+
+    /// `atomic compare`: stores `desired` if the variable equals `expected`, and also gives
+    /// whether it did. Floats compare as numbers.
+    #[track_caller]
+    pub fn atomic_compare(
+        &mut self,
+        variable: Variable,
+        expected: impl Into<Operand>,
+        desired: impl Into<Operand>,
+        ordering: Ordering,
+    ) -> (Exchange, Value) {
+        self.atomic(variable, |b| {
+            let (expected, desired) = (
+                b.atomic_operand(variable, expected),
+                b.atomic_operand(variable, desired),
+            );
+            if variable.ty().is_float() {
+                let exchange = b.exchange_loop(
+                    variable.address(),
+                    variable.ty(),
+                    ordering,
+                    Scope::System,
+                    |b, old| {
+                        let is_equal = b.fcmp(FloatPredicate::Oeq, old, expected);
+                        b.select(is_equal, desired, old)
+                    },
+                );
+                return (
+                    exchange,
+                    b.fcmp(FloatPredicate::Oeq, exchange.old, expected),
+                );
+            }
+            let (old, is_equal) = b.compare_exchange(
+                variable.address(),
+                expected,
+                desired,
+                ordering,
+                Scope::System,
+            );
+            (
+                Exchange {
+                    old,
+                    new: b.select(is_equal, desired, old),
+                },
+                is_equal,
+            )
+        })
+    }
+
+    #[track_caller]
+    fn atomic<R>(&mut self, variable: Variable, build: impl FnOnce(&mut Self) -> R) -> R {
+        self.for_caller(|b| {
+            if !b.is_atomic_type(variable.ty()) {
+                b.misuse(format!(
+                    "`atomic` does not take values of type {}; use `critical`",
+                    b.module().display_type(variable.ty())
+                ));
+            }
+            build(b)
+        })
+    }
+
+    pub(super) fn is_atomic_type(&self, ty: Type) -> bool {
+        ty.is_scalar() && matches!(self.module().bits_of(ty), Some(8 | 16 | 32 | 64))
+    }
+
+    fn atomic_operand(&mut self, variable: Variable, value: impl Into<Operand>) -> Value {
+        self.cursor()
+            .resolve_exactly(value.into(), variable.ty(), "the atomic variable")
+    }
+
+    fn atomic_access(&self, ty: Type, ordering: Ordering, scope: Scope) -> Access {
+        Access::new(Align::covering(self.module().store_size_of(ty))).atomic(ordering, scope)
+    }
+
+    /// The value that `op` has left in memory.
+    fn replay(&mut self, op: RmwOp, old: Value, operand: Value) -> Value {
+        let binary = |b: &mut Self, op| b.binary(op, old, operand);
+        let extreme = |b: &mut Self, intrinsic| b.intrinsic(intrinsic, &[old, operand]);
+        match op {
+            RmwOp::Xchg => operand,
+            RmwOp::Add => binary(self, BinaryOp::Add),
+            RmwOp::Sub => binary(self, BinaryOp::Sub),
+            RmwOp::And => binary(self, BinaryOp::And),
+            RmwOp::Or => binary(self, BinaryOp::Or),
+            RmwOp::Xor => binary(self, BinaryOp::Xor),
+            RmwOp::FAdd => binary(self, BinaryOp::FAdd),
+            RmwOp::FSub => binary(self, BinaryOp::FSub),
+            RmwOp::Max => extreme(self, Intrinsic::SMax),
+            RmwOp::Min => extreme(self, Intrinsic::SMin),
+            RmwOp::UMax => extreme(self, Intrinsic::UMax),
+            RmwOp::UMin => extreme(self, Intrinsic::UMin),
+            RmwOp::FMax => extreme(self, Intrinsic::MaxNum),
+            RmwOp::FMin => extreme(self, Intrinsic::MinNum),
+            _ => {
+                self.misuse(format!(
+                    "OpenMP has no atomic `{}`; use `atomic_update_with`",
+                    op.keyword()
+                ));
+                old
+            }
+        }
+    }
+
+    pub(super) fn exchange_loop(
+        &mut self,
+        address: Value,
+        ty: Type,
+        ordering: Ordering,
+        scope: Scope,
+        compute: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Exchange {
+        let bits = self.bits_type(ty);
+        let first = self.load_with(
+            bits,
+            address,
+            self.atomic_access(ty, Ordering::Relaxed, scope),
+        );
+        let [attempt, end] = ["omp.atomic", "omp.atomic.end"].map(|name| self.new_block(name));
+        let before = self.current_block();
+        self.cursor().join(attempt);
+        let expected = self.phi(bits, &[(before, first)]);
+        let old = self.with_type(expected, ty);
+        let new = compute(self, old);
+        let desired = self.as_bits(new);
+        let (found, has_succeeded) =
+            self.compare_exchange(address, expected, desired, ordering, scope);
+        let latch = self.current_block();
+        self.add_incoming(expected, latch, found);
+        self.cond_br(has_succeeded, end, attempt);
+        self.switch_to(end);
+        Exchange { old, new }
+    }
+}

@@ -1,0 +1,474 @@
+//! `target` and the constructs that combine with it.
+
+use ompir_ir::{Builder, Func, Global, IntPredicate, Intrinsic, Operand, Signature, Type, Value};
+
+use super::argument::{Cargo, Source, Usage};
+use super::launch::reverse_offload;
+use crate::builder::{Code, Mark, Prologue, Region};
+use crate::clause::{Clauses, Sharing};
+use crate::construct::{Crew, Division, Forked, TaskKind, TeamShape};
+use crate::{
+    Directive, Item, KernelLaunch, LoopNest, LoopRange, Map, OmpBuilder, TargetLoop,
+    TargetParallel, TargetRegion, TargetTeams,
+};
+
+/// A kernel that the program launches.
+#[derive(Clone, Debug)]
+pub(crate) struct Kernel {
+    /// Its symbol in a device image.
+    pub(crate) name: String,
+    /// The host byte whose address stands for it.
+    pub(crate) id: Global,
+    /// The function that the kernel calls, and that the host falls back on. A front end's own
+    /// kernel has none.
+    pub(crate) region: Option<Func>,
+    pub(crate) mode: RegionMode,
+    pub(crate) thread_limit: ThreadLimit,
+    /// How many parameters it has after those of `region`.
+    pub(crate) hidden_parameters: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum RegionMode {
+    /// One thread of each team runs the region, and wakes the others for parallel regions.
+    Generic,
+    /// All threads run the region, which is nothing but a parallel one.
+    Spmd,
+    /// Like `Spmd`, for a loop that needs no runtime unless its `body` calls for one. Lowering
+    /// answers the placeholder `needs_runtime`.
+    Loop { body: Func, needs_runtime: Func },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum ThreadLimit {
+    None,
+    Known(u32),
+    Unknown,
+}
+
+/// What the launch needs to know of the constructs inside a target region.
+#[derive(Debug, Default)]
+pub(crate) struct TargetFacts {
+    /// Where the region's own values begin.
+    start: Option<Mark>,
+    has_teams: bool,
+    num_teams: Option<Operand>,
+    thread_limit: Option<Operand>,
+    /// The items that reductions and `lastprivate` write, which are `tofrom` by default.
+    results: Vec<Item>,
+}
+
+/// What the body of a target region turned out to be.
+struct Shape {
+    mode: RegionMode,
+    /// The variables that the threads of an SPMD kernel write.
+    shared: Vec<Value>,
+}
+
+impl Shape {
+    const GENERIC: Self = Self {
+        mode: RegionMode::Generic,
+        shared: Vec::new(),
+    };
+}
+
+impl<'p> OmpBuilder<'p> {
+    /// `target`: runs `body` on one thread of a device.
+    ///
+    /// What the body uses from outside, and no clause names, follows OpenMP's defaults:
+    ///
+    /// | It uses | It gets |
+    /// |---|---|
+    /// | A value that is no pointer | That value |
+    /// | A scalar variable or a [closure](crate::Program::closure_type) | A copy, which does not come back |
+    /// | Any other variable, or an address computed from one | A `tofrom` map of the variable |
+    /// | Any other pointer | Its translation, if it points into mapped memory |
+    #[track_caller]
+    pub fn target<R>(&mut self, clauses: TargetRegion<'_>, body: impl FnOnce(&mut Self) -> R) -> R {
+        self.construct(
+            Directive::Target,
+            |b, _| body(b),
+            |b, code| {
+                let (outer, mut inner) = split(clauses.0);
+                // The launch has made a copy, which is enough unless it takes more than bytes.
+                inner.sharing.firstprivate.retain(|item| {
+                    item.lifecycle
+                        .init
+                        .or(item.lifecycle.copy)
+                        .or(item.lifecycle.destroy)
+                        .is_some()
+                });
+                b.emit_target(outer, None, |b| {
+                    b.run_privately(Directive::Block, &mut inner, code);
+                    Shape::GENERIC
+                });
+            },
+        )
+    }
+
+    /// `target teams`: runs `body` on the first thread of each of a league of teams on a device.
+    #[track_caller]
+    pub fn target_teams<R>(
+        &mut self,
+        clauses: TargetTeams<'_>,
+        body: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        self.construct(
+            Directive::Target,
+            |b, _| body(b),
+            |b, code| {
+                let (outer, inner) = split(clauses.0);
+                b.emit_target(outer, None, |b| {
+                    b.emit_teams(inner, code);
+                    Shape::GENERIC
+                });
+            },
+        )
+    }
+
+    /// `target parallel`: runs `body` on each thread of one team on a device.
+    #[track_caller]
+    pub fn target_parallel<R>(
+        &mut self,
+        clauses: TargetParallel<'_>,
+        body: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        self.construct(
+            Directive::Target,
+            |b, _| body(b),
+            |b, code| {
+                let (mut outer, inner) = split(clauses.0);
+                outer.thread_limit = b.team_size_limit(&inner);
+                let shape = TeamShape {
+                    num_threads: outer.thread_limit,
+                    ..TeamShape::default()
+                };
+                b.emit_target(outer, None, |b| {
+                    b.target_facts(|facts| facts.results.extend(inner.sharing.results()));
+                    let forked = b.outline_parallel(inner, code);
+                    b.per_target(
+                        |b| b.fork_on_cpu(&forked, shape),
+                        |b| b.fork_on_gpu(&forked, TeamShape::default()),
+                    );
+                    Shape {
+                        mode: RegionMode::Spmd,
+                        shared: forked.written,
+                    }
+                });
+            },
+        )
+    }
+
+    /// `target teams distribute parallel for`: divides the iterations of `nest` among all
+    /// threads of a device. Captures are treated as by [`OmpBuilder::target`], except that the
+    /// items of `reduction` and `lastprivate` are `tofrom`.
+    ///
+    /// On a GPU this is a plain grid-stride kernel, with no runtime unless `body` calls for one.
+    #[track_caller]
+    pub fn target_teams_distribute_parallel_for<N: LoopNest, R>(
+        &mut self,
+        clauses: TargetLoop<'_>,
+        nest: N,
+        body: impl FnOnce(&mut Self, N::Indices) -> R,
+    ) -> R {
+        self.construct(
+            Directive::Target,
+            |b, indices| body(b, N::gather(indices)),
+            |b, code| b.emit_target_loop(clauses.0, nest.ranges(), code),
+        )
+    }
+
+    fn emit_target_loop(&mut self, clauses: Clauses<'_>, ranges: &[LoopRange], code: Code<'_, 'p>) {
+        let space = self.space_for(&clauses, ranges);
+        let (mut outer, mut inner) = split(clauses);
+        inner.thread_limit = self.team_size_limit(&inner);
+        outer.thread_limit = inner.thread_limit;
+        let (num_teams, thread_limit) = (inner.num_teams, inner.thread_limit);
+        let shape = TeamShape {
+            num_threads: thread_limit,
+            ..TeamShape::default()
+        };
+        self.emit_target(outer, Some(space.total), |b| {
+            b.tell_target_of_teams(&inner);
+            let needs_runtime = b.program.module.add_function(
+                "ompir.omp.needs_runtime",
+                b.module().function_type(Signature::new(Type::I1, [])),
+            );
+            let mut threads: Option<Forked> = None;
+            let fragment = b.fragment(&[], |b, _| {
+                let forked = b.plain_region(Directive::Teams, |b| {
+                    b.outline_loop(inner, &space, Division::TeamsAndThreads(Crew::League), code)
+                });
+                b.per_target(
+                    |b| b.fork_on_cpu(&forked, shape),
+                    |b| b.enter_loop_on_gpu(&forked, needs_runtime),
+                );
+                threads = Some(forked);
+            });
+            let teams = b.outline_for_fork(fragment, "teams");
+            b.fork_teams(&teams, num_teams, thread_limit);
+            let threads = threads.expect("the fragment has been built");
+            Shape {
+                mode: RegionMode::Loop {
+                    body: threads.func,
+                    needs_runtime,
+                },
+                shared: threads.written,
+            }
+        });
+    }
+
+    fn enter_loop_on_gpu(&mut self, forked: &Forked, needs_runtime: Func) {
+        let needs_runtime = self.call(needs_runtime, &[]);
+        self.if_else(
+            needs_runtime,
+            |b| b.fork_on_gpu(forked, TeamShape::default()),
+            |b| {
+                let thread = b.intrinsic(Intrinsic::ThreadIdX, &[]);
+                b.call_directly(forked, thread);
+            },
+        );
+    }
+
+    /// Where a team is a whole block, `num_threads` can only act through the size of the block.
+    fn team_size_limit(&mut self, clauses: &Clauses<'_>) -> Option<Operand> {
+        let Some(both) = clauses.num_threads.zip(clauses.thread_limit) else {
+            return clauses.num_threads.or(clauses.thread_limit);
+        };
+        let [threads, limit] =
+            <[Operand; 2]>::from(both).map(|count| self.integer(count, Type::I32));
+        Some(
+            match self
+                .module()
+                .as_signed(threads)
+                .zip(self.module().as_signed(limit))
+            {
+                Some((threads, limit)) => self.int(Type::I32, threads.min(limit)).into(),
+                None => {
+                    let is_fewer = self.icmp(IntPredicate::Slt, threads, limit);
+                    self.select(is_fewer, threads, limit).into()
+                }
+            },
+        )
+    }
+
+    fn target_facts<R>(&mut self, edit: impl FnOnce(&mut TargetFacts) -> R) -> Option<R> {
+        self.regions
+            .iter_mut()
+            .rfind(|region| region.directive == Directive::Target)
+            .map(|region| edit(&mut region.facts))
+    }
+
+    /// The launch makes the teams, so the host must be able to evaluate their clauses.
+    pub(crate) fn tell_target_of_teams(&mut self, teams: &Clauses<'_>) {
+        let Some((start, had_teams)) = self.target_facts(|facts| {
+            (facts.num_teams, facts.thread_limit) = (teams.num_teams, teams.thread_limit);
+            facts.results.extend(teams.sharing.results());
+            (facts.start, std::mem::replace(&mut facts.has_teams, true))
+        }) else {
+            return;
+        };
+        let mut counts = [teams.num_teams, teams.thread_limit].into_iter().flatten();
+        let inside: Vec<Value> = counts.by_ref().map(|count| self.value(count)).collect();
+        if inside
+            .iter()
+            .any(|&count| start.is_some_and(|start| start.precedes(count)))
+        {
+            self.misuse(
+                "`num_teams` and `thread_limit` must be computed outside the `target` region",
+            );
+        }
+        if had_teams {
+            self.misuse("a `target` region can hold only one `teams` construct");
+        }
+    }
+
+    fn emit_target(
+        &mut self,
+        mut clauses: Clauses<'_>,
+        trip_count: Option<Value>,
+        build: impl FnOnce(&mut Self) -> Shape,
+    ) {
+        self.refuse_on_device();
+        if clauses.offload.is_reverse {
+            self.report(reverse_offload());
+        }
+        let reduced = clauses.tasking.in_reductions.iter().filter(|item| {
+            clauses
+                .offload
+                .maps
+                .iter()
+                .all(|map| map.place.root != item.address)
+        });
+        let reduced: Vec<Map> = reduced.map(|&item| Map::tofrom(item).always()).collect();
+        clauses.offload.maps.extend(reduced);
+
+        let mut region = Region::new(Directive::Target);
+        region.facts.start = Some(self.mark());
+        let mut shape = Shape::GENERIC;
+        let (fragment, Region { facts, .. }) = self.region(region, &mut |_, _| {}, |b| {
+            b.fragment(&[], |b, _| shape = build(b))
+        });
+        let usage = Usage {
+            captures: &fragment.captures,
+            results: &facts.results,
+            shared: &shape.shared,
+        };
+        let cargo = self.plan_cargo(&clauses, &clauses.sharing.firstprivate, usage);
+        let signature = Signature::new(
+            Type::VOID,
+            cargo
+                .arguments
+                .iter()
+                .map(|argument| argument.parameter_type()),
+        );
+        let region = self.outline(fragment, "target", signature, |b| {
+            let bind = |(index, argument): (usize, &super::argument::Argument)| {
+                let parameter = b.param(index);
+                argument.bind(b, parameter)
+            };
+            Prologue {
+                captures: cargo.arguments.iter().enumerate().map(bind).collect(),
+                ..Prologue::default()
+            }
+        });
+
+        let id = self
+            .program
+            .add_kernel(self.kernel_name(region), Some(region), shape.mode);
+        let (kernel, thread_limit) = (
+            self.program.kernels.len() - 1,
+            facts.thread_limit.or(clauses.thread_limit),
+        );
+        self.program.kernels[kernel].thread_limit =
+            match thread_limit.map(|limit| limit.as_integer(self.module())) {
+                None => ThreadLimit::None,
+                Some(Some(limit @ 1..)) => ThreadLimit::Known(limit.try_into().unwrap_or(u32::MAX)),
+                Some(_) => ThreadLimit::Unknown,
+            };
+        let mut launch = KernelLaunch::new(self.address_of(id));
+        launch.device = clauses.offload.device;
+        launch.teams[0] = if facts.has_teams {
+            facts.num_teams.unwrap_or(0.into())
+        } else {
+            1.into()
+        };
+        launch.threads[0] = thread_limit.unwrap_or(0.into());
+        launch.trip_count = trip_count.map_or(0.into(), Operand::from);
+        launch.dynamic_shared_bytes = clauses.offload.dynamic_shared_bytes.unwrap_or(0.into());
+
+        let copied = cargo
+            .arguments
+            .iter()
+            .filter_map(|argument| match argument.source {
+                Source::Copy(object) => Some(Item {
+                    count: object.count.map(Operand::from),
+                    ..Item::new(object.address, object.ty)
+                }),
+                _ => None,
+            });
+        self.in_target_task(&clauses, &copied.collect::<Vec<_>>(), |b| {
+            let entries = |b: &mut Self| {
+                let entries = b.cargo_entries(&cargo);
+                b.program.kernels[kernel].hidden_parameters =
+                    Self::hidden_parameters(&entries, &cargo);
+                entries
+            };
+            b.launch(&launch, clauses.condition, entries, |b| {
+                b.run_on_host(region, &cargo)
+            });
+        });
+    }
+
+    /// Like clang's, but from the unit and the function instead of an inode and a line. It is a
+    /// C identifier, so that it is the same in every image.
+    fn kernel_name(&self, region: Func) -> String {
+        let stem = crate::lower::identifier(&format!(
+            "__omp_offloading_{}_{}",
+            self.program.unit,
+            self.module().symbol_name(region)
+        ));
+        let is_free = |name: &String| {
+            self.module()
+                .find_symbol(&format!("{name}.region_id"))
+                .is_none()
+        };
+        let mut candidates =
+            std::iter::once(stem.clone()).chain((1..).map(|number| format!("{stem}_{number}")));
+        candidates
+            .find(is_free)
+            .expect("there is no end of numbers")
+    }
+
+    /// Wraps `run` in a task, if the clauses call for one. The task has its own `copies`.
+    pub(super) fn in_target_task(
+        &mut self,
+        clauses: &Clauses<'_>,
+        copies: &[Item],
+        run: impl FnOnce(&mut Self),
+    ) {
+        let tasking = &clauses.tasking;
+        let kind = if clauses.is_nowait {
+            TaskKind::Target(self.device_number(clauses.offload.device))
+        } else if tasking.depend.is_empty() && tasking.in_reductions.is_empty() {
+            return run(self);
+        } else {
+            TaskKind::Plain(Some(self.int(Type::I1, 0)))
+        };
+        // A hidden helper thread belongs to another team, and has no copy of a reduction's item.
+        let kind = if clauses.is_nowait && !tasking.in_reductions.is_empty() {
+            TaskKind::Plain(None)
+        } else {
+            kind
+        };
+        self.emit_task(kind, copies, tasking, |b, _| run(b));
+    }
+
+    fn run_on_host(&mut self, region: Func, cargo: &Cargo) {
+        let mut temporaries = Vec::new();
+        let mut parameters = Vec::new();
+        for argument in &cargo.arguments {
+            parameters.push(match argument.source {
+                Source::Literal(value) | Source::Pointer(value) => {
+                    self.pack_word(value, argument.parameter_type())
+                }
+                Source::Mapped(ref group) => group.base,
+                Source::Spilled(value) => self.spill(value).address,
+                Source::Copy(original) => {
+                    let storage = self.reserve(original.ty, original.count);
+                    self.copy_bytes(original.at(storage.address), original.address);
+                    temporaries.push(storage);
+                    storage.address
+                }
+            });
+        }
+        self.call(region, &parameters);
+        temporaries
+            .into_iter()
+            .rev()
+            .for_each(|storage| self.release(storage));
+    }
+}
+
+/// Parts the clauses of a combined construct into those of `target` and those of the rest.
+fn split(mut clauses: Clauses<'_>) -> (Clauses<'static>, Clauses<'_>) {
+    let Sharing {
+        private,
+        firstprivate,
+        ..
+    } = clauses.sharing.clone();
+    let target = Clauses {
+        condition: clauses.condition.take(),
+        is_nowait: std::mem::take(&mut clauses.is_nowait),
+        sharing: Sharing {
+            private,
+            firstprivate,
+            ..Sharing::default()
+        },
+        thread_limit: clauses.thread_limit,
+        tasking: std::mem::take(&mut clauses.tasking),
+        offload: std::mem::take(&mut clauses.offload),
+        ..Clauses::default()
+    };
+    (target, clauses)
+}
