@@ -2,7 +2,9 @@
 
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
-use ompir_ir::{Block, Body, Error, Func, Inst, Name, Op, Type, Value, ValueKind};
+use ompir_ir::{
+    Block, Body, ConstKind, Error, Func, Inst, Name, Op, Symbol, Type, Value, ValueKind,
+};
 
 use crate::output::{Identifier, Piece, Quoted, is_bare, put};
 use crate::printer::Printer;
@@ -32,6 +34,8 @@ pub(crate) struct Locals {
     /// How many edges join two blocks, where that is more than one.
     parallel_edges: HashMap<(Block, Block), u32>,
     edges_left: SecondaryMap<Block, u32>,
+    /// The blocks of the functions whose blocks have their addresses taken.
+    addressed_blocks: HashMap<Func, SecondaryMap<Block, Label>>,
 }
 
 impl Piece for Label {
@@ -159,6 +163,34 @@ impl Printer<'_> {
             }
             locals.set(local, Label::Suffixed(name, *suffix));
         }
+    }
+
+    /// The address of a block may be printed before its function is.
+    pub(crate) fn name_addressed_blocks(&mut self) {
+        let module = self.module;
+        if module.check_transformable().is_ok() {
+            return;
+        }
+        for constant in module.constants() {
+            if let &ConstKind::BlockAddress(func, _) = module.const_kind(constant)
+                && let Some(body) = &module[func].body
+                && !self.locals.addressed_blocks.contains_key(&func)
+            {
+                self.name_locals(body);
+                self.locals
+                    .addressed_blocks
+                    .insert(func, std::mem::take(&mut self.locals.blocks));
+            }
+        }
+    }
+
+    pub(crate) fn block_address(&mut self, func: Func, block: Block) {
+        let label = self
+            .locals
+            .addressed_blocks
+            .get(&func)
+            .map_or(Label::None, |blocks| blocks[block]);
+        put!(self, "blockaddress(", Symbol::from(func), ", %", label, ")");
     }
 
     pub(crate) fn body(&mut self, func: Func, body: &Body) -> Result<(), Error> {

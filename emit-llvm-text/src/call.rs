@@ -18,6 +18,11 @@ impl Printer<'_> {
     pub(crate) fn call(&mut self, body: &Body, inst: Inst, function_type: Type, site: CallSite) {
         let module = self.module;
         let (callee, arguments) = (body.operand(inst, 0), body.call_arguments(inst));
+        let (arguments, bundled) = arguments.split_at(
+            arguments
+                .len()
+                .saturating_sub(module.bundled_operands(site.attributes)),
+        );
         let is_variadic = module
             .as_signature(function_type)
             .is_some_and(|signature| signature.is_variadic);
@@ -51,6 +56,7 @@ impl Printer<'_> {
             is_variadic && site.tail == Some(TailCall::Required),
         );
         self.attributes(site.attributes, AttributePlace::Function);
+        self.operand_bundles(body, bundled, site.attributes);
     }
 
     fn arguments(&mut self, body: &Body, arguments: &[Value], attributes: AttributeList) {
@@ -182,9 +188,7 @@ impl Printer<'_> {
         self.arguments(body, arguments, site.attributes);
         put!(self, ")");
         self.attributes(site.attributes, AttributePlace::Function);
-        if intrinsic == Intrinsic::Assume {
-            self.operand_bundles(body, bundled, site.attributes);
-        }
+        self.operand_bundles(body, bundled, site.attributes);
     }
 
     fn mangle(&mut self, ty: Type) {

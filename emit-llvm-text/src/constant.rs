@@ -36,6 +36,7 @@ impl Piece for Const {
             ConstKind::Aggregate(members) => printer.aggregate(ty, members),
             ConstKind::Bytes(bytes) => put!(printer, "c", Quoted(bytes)),
             ConstKind::Expr(op, flags, operands) => printer.expression(self, *op, *flags, operands),
+            &ConstKind::BlockAddress(func, block) => printer.block_address(func, block),
             &ConstKind::InlineAsm(assembly) => printer.inline_asm(assembly),
             &ConstKind::Metadata(node) => printer.metadata_argument(node),
             _ => put!(printer, "poison"),

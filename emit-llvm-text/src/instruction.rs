@@ -136,6 +136,12 @@ impl Printer<'_> {
                 self.call(body, inst, function_type, site);
                 put!(self, " to label ", blocks[0], " unwind label ", blocks[1]);
             }
+            Op::CallBr(function_type, site) => {
+                self.call(body, inst, function_type, site);
+                put!(self, " to label ", blocks[0]);
+                self.destinations(&blocks[1..]);
+            }
+            Op::PrintOnly(op) => self.print_only_instruction(body, inst, op),
             Op::Intrinsic(intrinsic, site) => self.intrinsic_call(body, inst, intrinsic, site),
             Op::VaArg => put!(self, " ", typed(0), ", ", ty),
             Op::LandingPad => {

@@ -25,6 +25,7 @@ mod kernel;
 mod metadata;
 mod numbering;
 mod output;
+mod print_only;
 mod printer;
 mod symbol;
 mod types;

@@ -51,6 +51,7 @@ impl<'m> Printer<'m> {
     pub(crate) fn print(mut self) -> Result<String, Error> {
         let module = self.module;
         self.plan_line_tables();
+        self.name_addressed_blocks();
 
         self.paragraph(|printer| module.globals().for_each(|global| printer.variable(global)));
         self.paragraph(|printer| module.aliases().for_each(|alias| printer.alias(alias)));

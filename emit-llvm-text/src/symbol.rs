@@ -64,7 +64,12 @@ impl Printer<'_> {
         self.linkage(&data.symbol);
         self.thread_local(data.thread_local);
         self.unnamed_addr(&data.symbol);
-        put!(self, " alias ", data.ty, ", ");
+        put!(
+            self,
+            if data.is_ifunc { " ifunc " } else { " alias " },
+            data.ty,
+            ", "
+        );
         match self.module.const_kind(data.aliasee) {
             // LLVM wants no type before an expression here.
             ConstKind::Expr(..) => put!(self, data.aliasee, "\n"),

@@ -87,7 +87,7 @@ pub enum Attribute {
     Memory(MemoryEffects),
     /// `"key"="value"`, where the value may be empty.
     String(Name, Name),
-    /// An operand bundle of `llvm.assume`: its tag, and how many of the further operands it takes.
+    /// An operand bundle of a call: its tag, and how many of the further operands it takes.
     Bundle(Name, u32),
     /// An attribute that ompir does not interpret, as `.ll` spells it.
     Other(Name),
@@ -192,6 +192,20 @@ impl Module {
                 Attribute::Typed(found, ty) if found == kind => Some(ty),
                 _ => None,
             })
+    }
+
+    /// How many of a call's last operands belong to the bundles in `list`.
+    pub fn bundled_operands(&self, list: AttributeList) -> usize {
+        let count = |attribute| {
+            if let Attribute::Bundle(_, count) = attribute {
+                count as usize
+            } else {
+                0
+            }
+        };
+        self.attributes(list, AttributePlace::Function)
+            .map(count)
+            .sum()
     }
 
     /// The value of the function attribute `"key"`.

@@ -219,7 +219,9 @@ impl Body {
     /// The arguments of a call, an invoke or an intrinsic.
     pub fn call_arguments(&self, inst: Inst) -> &[Value] {
         match self.op(inst) {
-            Op::Call(..) | Op::Invoke(..) => self.operands(inst).get(1..).unwrap_or_default(),
+            Op::Call(..) | Op::Invoke(..) | Op::CallBr(..) => {
+                self.operands(inst).get(1..).unwrap_or_default()
+            }
             _ => self.operands(inst),
         }
     }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use crate::intern::interned_handle;
-use crate::{Flags, FloatType, Metadata, Module, Name, Op, Symbol, Type, TypeKind, Value};
+use crate::{
+    Block, Flags, FloatType, Func, Metadata, Module, Name, Op, Symbol, Type, TypeKind, Value,
+};
 
 interned_handle! {
     /// A constant of one module.
@@ -33,6 +35,8 @@ pub enum ConstKind {
     Symbol(Symbol),
     /// An operation on constants that the linker or loader completes.
     Expr(Op, Flags, Box<[Const]>),
+    /// The address of a block. See [`Module::check_transformable`].
+    BlockAddress(Func, Block),
     /// Inline assembly, as a callee.
     InlineAsm(InlineAsm),
     /// Metadata, as an intrinsic's argument.

@@ -51,6 +51,8 @@ impl Body {
             | Op::CmpXchg(..)
             | Op::Fence(..)
             | Op::VaArg
+            | Op::CallBr(..)
+            | Op::PrintOnly(_)
             | Op::LandingPad => ordered,
             Op::Intrinsic(intrinsic, _) => intrinsic.effects(),
             Op::Call(_, site) => self.call_effects(module, inst, site.attributes),

@@ -41,6 +41,8 @@ pub struct Module {
     pub(crate) name_suffixes: HashMap<Name, u32>,
     /// The ranges of the constants that have [`crate::Flags::IN_RANGE`].
     pub(crate) address_ranges: HashMap<crate::Const, std::ops::Range<i64>>,
+    /// Why the module may not be transformed.
+    print_only: Option<Error>,
     first_error: OnceLock<Error>,
 }
 
@@ -96,6 +98,7 @@ impl Module {
             symbols: HashMap::new(),
             name_suffixes: HashMap::new(),
             address_ranges: HashMap::new(),
+            print_only: None,
             first_error: OnceLock::new(),
         }
     }
@@ -144,6 +147,22 @@ impl Module {
     /// Records a misuse of a builder. Verification reports the first one.
     pub fn record_error(&self, error: Error) {
         self.first_error.get_or_init(|| error);
+    }
+
+    /// Notes that the module may be printed but not transformed, and why.
+    #[doc(hidden)]
+    pub fn mark_print_only(&mut self, reason: Error) {
+        self.print_only.get_or_insert(reason);
+    }
+
+    /// Checks that passes, the linker and the GPU back ends may work on the module.
+    ///
+    /// # Errors
+    ///
+    /// If it was read from text with a computed jump, `callbr`, an `ifunc`, Windows' exception
+    /// handling, or an operand bundle on anything but `llvm.assume`. Those are only printed again.
+    pub fn check_transformable(&self) -> Result<(), Error> {
+        self.print_only.clone().map_or(Ok(()), Err)
     }
 
     /// Checks the rules of the IR.

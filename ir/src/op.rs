@@ -77,6 +77,23 @@ pub enum Op {
     Resume,
     /// `[]`
     Unreachable,
+    /// Like [`Op::Call`] of inline assembly, to the next block and those that it may jump to.
+    /// See [`Module::check_transformable`].
+    CallBr(Type, CallSite),
+    /// An operation that is only read and printed. See [`Module::check_transformable`].
+    PrintOnly(PrintOnlyOp),
+}
+
+keyword_enum! {
+    /// A computed jump, or a part of Windows' exception handling. Operands are in `.ll`'s order.
+    PrintOnlyOp {
+        IndirectBr = "indirectbr",
+        CatchSwitch = "catchswitch",
+        CatchPad = "catchpad",
+        CatchRet = "catchret",
+        CleanupPad = "cleanuppad",
+        CleanupRet = "cleanupret",
+    }
 }
 
 impl Op {
@@ -91,6 +108,13 @@ impl Op {
                 | Self::Switch
                 | Self::Invoke(..)
                 | Self::Resume
+                | Self::CallBr(..)
+                | Self::PrintOnly(
+                    PrintOnlyOp::IndirectBr
+                        | PrintOnlyOp::CatchSwitch
+                        | PrintOnlyOp::CatchRet
+                        | PrintOnlyOp::CleanupRet
+                )
                 | Self::Unreachable
         )
     }
@@ -118,7 +142,10 @@ impl Op {
     /// The call site, if this is a call, an invoke or an intrinsic.
     pub const fn call_site(self) -> Option<CallSite> {
         match self {
-            Self::Call(_, site) | Self::Invoke(_, site) | Self::Intrinsic(_, site) => Some(site),
+            Self::Call(_, site)
+            | Self::Invoke(_, site)
+            | Self::CallBr(_, site)
+            | Self::Intrinsic(_, site) => Some(site),
             _ => None,
         }
     }
@@ -155,6 +182,8 @@ impl Op {
             Self::Br | Self::CondBr => "br",
             Self::Switch => "switch",
             Self::Invoke(..) => "invoke",
+            Self::CallBr(..) => "callbr",
+            Self::PrintOnly(op) => op.keyword(),
             Self::Resume => "resume",
             Self::Unreachable => "unreachable",
         }
@@ -206,6 +235,8 @@ bitflags::bitflags! {
         const VARIABLE = 1 << 17;
         /// A constant address may only be used within a range: see [`Module::in_range`].
         const IN_RANGE = 1 << 18;
+        /// The last block of a `catchswitch` or a `cleanupret` is where it unwinds to.
+        const UNWINDS = 1 << 19;
     }
 }
 

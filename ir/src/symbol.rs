@@ -367,6 +367,9 @@ pub struct AliasData {
     pub ty: Type,
     /// The address that it names.
     pub aliasee: Const,
+    /// Whether this is an `ifunc`, which stands for what the function at `aliasee` returns. See
+    /// [`Module::check_transformable`](crate::Module::check_transformable).
+    pub is_ifunc: bool,
     /// Set if it names a thread-local variable.
     pub thread_local: Option<ThreadLocal>,
 }

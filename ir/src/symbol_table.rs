@@ -142,6 +142,7 @@ impl Module {
             symbol,
             ty,
             aliasee,
+            is_ifunc: false,
             thread_local: None,
         })
     }

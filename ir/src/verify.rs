@@ -194,6 +194,9 @@ impl Verifier<'_> {
     fn alias(&mut self, alias: &AliasData) -> Verdict {
         let module = self.module;
         self.constant(alias.aliasee)?;
+        if alias.is_ifunc {
+            self.print_only("an ifunc")?;
+        }
         require!(
             !matches!(alias.symbol.linkage, Linkage::Common | Linkage::Appending),
             "only a variable can be {}",

@@ -43,6 +43,9 @@ pub enum Take {
 /// If the modules are for different targets, or a name has two strong definitions or stands for a
 /// function in one module and a variable in the other. Then `destination` is unchanged.
 pub fn link(destination: &mut Module, source: &Module, take: Take) -> Result<(), Error> {
+    destination
+        .check_transformable()
+        .and(source.check_transformable())?;
     check_targets(destination, source)?;
     let plan = resolve::plan(destination, source, take)?;
     if let (None, Some(target)) = (destination.target(), source.target()) {

@@ -92,6 +92,7 @@ impl Legal<'_> {
 ///
 /// If the module has no GPU, or uses something that no GPU can do.
 pub fn legalise(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error> {
+    module.check_transformable()?;
     bind_target(module)?;
     prepare::symbols(module);
     edit_all(module, prepare::function)?;

@@ -132,6 +132,9 @@ impl<'a> Runner<'a> {
     ///
     /// If a pass fails or, with [`Runner::verify_each`], breaks a rule of the IR.
     pub fn run(&mut self, module: &mut Module, passes: &[Pass]) -> Result<(), Error> {
+        if !passes.is_empty() {
+            module.check_transformable()?;
+        }
         // Unless someone looks in between, a body goes through a series of passes while it is in cache.
         let is_watched = self.verifies_each || self.observer.is_some();
         let fuses = |first: &Pass, second: &Pass| {

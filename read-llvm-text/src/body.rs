@@ -60,7 +60,7 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
         }
     }
 
-    pub(crate) fn read(mut self, param_names: &[Option<Token<'a>>]) -> Result<Body> {
+    pub(crate) fn read(mut self, item: usize, param_names: &[Option<Token<'a>>]) -> Result<Body> {
         for (param, &name) in self.body.params().zip(param_names) {
             let (key, text) = self.key_of_definition(name)?;
             self.body.details_mut(param).name = text;
@@ -68,6 +68,7 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
                 return Err(self.defined_twice(name));
             }
         }
+        self.create_addressed_blocks(item)?;
         self.reader.cursor.expect(b'{')?;
         self.read_block()?;
         while !self.reader.cursor.eat(b'}') {
@@ -269,16 +270,19 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
             return Err(self.reader.cursor.expected("a block"));
         }
         let token = self.reader.cursor.advance();
-        match self.local(token, |body| Local::Block(body.create_block(None))) {
-            Local::Block(block) => self.blocks.push(block),
-            Local::Value(_) => {
-                return Err(self
-                    .reader
-                    .cursor
-                    .syntax_error(token, "expected a block, found a value"));
-            }
-        }
+        let block = self.block(token)?;
+        self.blocks.push(block);
         Ok(())
+    }
+
+    pub(crate) fn block(&mut self, token: Token<'a>) -> Result<Block> {
+        match self.local(token, |body| Local::Block(body.create_block(None))) {
+            Local::Block(block) => Ok(block),
+            Local::Value(_) => Err(self
+                .reader
+                .cursor
+                .syntax_error(token, "expected a block, found a value")),
+        }
     }
 
     /// `label %block`

@@ -33,6 +33,18 @@ impl<'a> BodyReader<'a, '_, '_> {
         Ok(parsed)
     }
 
+    pub(crate) fn call_and_branch(&mut self, opcode: Token<'_>) -> Result<Parsed> {
+        self.reader.note_print_only(opcode, "`callbr`");
+        let mut parsed = self.call_or_invoke(None, |_| None)?;
+        if let Op::Call(ty, site) = parsed.op {
+            parsed.op = Op::CallBr(ty, site);
+        }
+        self.reader.cursor.expect_word("to")?;
+        self.destination()?;
+        self.bracketed(Self::destination)?;
+        Ok(parsed)
+    }
+
     pub(crate) fn call(&mut self, tail: Option<TailCall>) -> Result<Parsed> {
         if self.reader.cursor.word() == "void"
             && let callee = self.reader.cursor.lookahead()
@@ -61,6 +73,7 @@ impl<'a> BodyReader<'a, '_, '_> {
         let written = self.reader.type_or_signature()?;
         let callee = self.callee(pointer, intrinsic_of)?;
         let argument_types = self.arguments(&mut attributes)?;
+        let argument_count = argument_types.len();
         self.reader
             .attributes(AttributePlace::Function, &mut attributes)?;
         self.operand_bundles(&callee, &mut attributes)?;
@@ -75,7 +88,7 @@ impl<'a> BodyReader<'a, '_, '_> {
         let callee = match callee {
             Callee::Intrinsic(intrinsic) => {
                 if matches!(intrinsic, Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd)
-                    && self.operands.len() == 2
+                    && argument_count == 2
                 {
                     self.drop_first_argument(&mut attributes);
                 }
@@ -201,11 +214,7 @@ impl<'a> BodyReader<'a, '_, '_> {
             return Ok(());
         };
         if !matches!(callee, Callee::Intrinsic(Intrinsic::Assume)) {
-            let tag = self.reader.cursor.describe(self.reader.cursor.token);
-            return Err(self
-                .reader
-                .cursor
-                .unsupported(open, &format!("the operand bundle {tag}")));
+            self.reader.note_print_only(open, "an operand bundle");
         }
         let first = attributes.len();
         while self

@@ -158,7 +158,8 @@ impl<'a> Reader<'a, '_> {
         let token = self.cursor.token;
         let op = match token.text {
             "getelementptr" => return self.address_expression(),
-            "blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrauth" => {
+            "blockaddress" => return self.block_address(),
+            "dso_local_equivalent" | "no_cfi" | "ptrauth" => {
                 return Err(self.cursor.unsupported(token, &self.cursor.describe(token)));
             }
             word => match cast_of(word)

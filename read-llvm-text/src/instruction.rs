@@ -2,7 +2,7 @@
 
 use ompir_ir::{
     Access, AddrSpace, Align, BinaryOp, ErrorKind, Flags, FloatPredicate, IntPredicate, Op,
-    Ordering, Path, RmwOp, Scope, TailCall, Type,
+    Ordering, Path, PrintOnlyOp, RmwOp, Scope, TailCall, Type,
 };
 use smallvec::SmallVec;
 
@@ -36,6 +36,7 @@ impl<'a> BodyReader<'a, '_, '_> {
             "getelementptr" => self.address(),
             "call" => self.call(None),
             "invoke" => self.invoke(),
+            "callbr" => self.call_and_branch(opcode),
             "br" => self.branch(),
             "alloca" => self.alloca(),
             "phi" => self.phi(),
@@ -110,17 +111,14 @@ impl<'a> BodyReader<'a, '_, '_> {
             self.reader.cursor.expect_word("call")?;
             return self.call(Some(tail));
         }
+        if let Some(op) = PrintOnlyOp::from_keyword(opcode.text) {
+            return self.print_only_instruction(opcode, op);
+        }
         let cursor = &self.reader.cursor;
-        Err(match opcode.text {
-            "indirectbr" | "callbr" | "catchswitch" | "catchpad" | "catchret" | "cleanuppad"
-            | "cleanupret" | "uselistorder" => {
-                cursor.unsupported(opcode, &format!("the instruction `{}`", opcode.text))
-            }
-            _ => cursor.syntax_error(
-                opcode,
-                format!("expected an instruction, found {}", cursor.describe(opcode)),
-            ),
-        })
+        Err(cursor.syntax_error(
+            opcode,
+            format!("expected an instruction, found {}", cursor.describe(opcode)),
+        ))
     }
 
     fn comma(&mut self) -> Result<()> {

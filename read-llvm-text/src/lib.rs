@@ -22,6 +22,7 @@ mod lexer;
 mod library;
 mod metadata;
 mod outline;
+mod print_only;
 mod reader;
 mod source_loc;
 mod symbol;

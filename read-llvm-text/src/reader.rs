@@ -10,6 +10,7 @@ use crate::Result;
 use crate::cursor::{Cursor, Lines};
 use crate::lexer::{Kind, Token};
 use crate::outline::{ItemKind, Key, Outline};
+use crate::print_only::AddressedBlocks;
 use crate::symbol::Definition;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +45,7 @@ pub(crate) struct Reader<'a, 'm> {
     pub(crate) pending_symbols: Vec<Definition<'a>>,
     /// Nodes that have a handle but no contents yet, with their items.
     pub(crate) pending_nodes: Vec<(Metadata, usize)>,
+    pub(crate) addressed_blocks: AddressedBlocks<'a>,
     lines: Lines,
     depth: u32,
 }
@@ -58,6 +60,7 @@ impl<'a, 'm> Reader<'a, 'm> {
             meanings: vec![Meaning::Unread; outline.items.len()],
             pending_symbols: Vec::new(),
             pending_nodes: Vec::new(),
+            addressed_blocks: AddressedBlocks::default(),
             lines: Lines::default(),
             depth: 0,
         }
@@ -68,6 +71,7 @@ impl<'a, 'm> Reader<'a, 'm> {
         let items = self.outline.items.iter().enumerate();
         // The target comes first, because default alignments depend on it.
         self.header()?;
+        self.find_addressed_blocks()?;
         for (index, item) in items.clone() {
             match item.kind {
                 ItemKind::Type => _ = self.named_type(item.name)?,

@@ -186,7 +186,10 @@ impl<'a> Reader<'a, '_> {
         let kind = match self.cursor.word() {
             "global" | "constant" => SymbolKind::Global,
             "alias" => SymbolKind::Alias,
-            "ifunc" => return Err(self.cursor.unsupported(keyword, "`ifunc`")),
+            "ifunc" => {
+                self.note_print_only(keyword, "an `ifunc`");
+                SymbolKind::Alias
+            }
             _ => return Err(self.cursor.expected("`global`, `constant` or `alias`")),
         };
         self.cursor.advance();
@@ -215,7 +218,10 @@ impl<'a> Reader<'a, '_> {
                 (variable.thread_local, variable.is_externally_initialized) =
                     (thread_local, is_externally_initialized);
             }
-            Symbol::Alias(alias) => self.module[alias].thread_local = thread_local,
+            Symbol::Alias(alias) => {
+                let data = &mut self.module[alias];
+                (data.thread_local, data.is_ifunc) = (thread_local, keyword.text == "ifunc");
+            }
             Symbol::Func(_) => {}
         }
         Ok(self.postpone(definition))
@@ -419,7 +425,7 @@ impl<'a> Reader<'a, '_> {
         }
         if definition.has_contents {
             self.module[func].body =
-                Some(BodyReader::new(self, func).read(&definition.param_names)?);
+                Some(BodyReader::new(self, func).read(definition.item, &definition.param_names)?);
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use super::{Verdict, Verifier, require};
 use crate::{
-    Attribute, AttributeList, AttributePlace, Body, CallSite, CastOp, ConstKind, DebugRecordKind,
-    Inst, Intrinsic, Metadata, MetadataOperand, Op, TailCall, Type, Value,
+    AttributeList, Body, CallSite, CastOp, ConstKind, DebugRecordKind, Inst, Intrinsic, Metadata,
+    MetadataOperand, Op, TailCall, Type, Value,
 };
 
 /// Whether LLVM or ompir gives a meaning to any function called `name`.
@@ -22,7 +22,13 @@ impl Verifier<'_> {
     ) -> Verdict {
         let module = self.module;
         let arguments = &types[types.len() - body.call_arguments(inst).len()..];
-        self.attributes(site.attributes, body.ty(inst), arguments)?;
+        let unbundled = self.unbundled(site, arguments);
+        if unbundled.len() != arguments.len()
+            && !matches!(body.op(inst), Op::Intrinsic(Intrinsic::Assume, _))
+        {
+            self.print_only("an operand bundle")?;
+        }
+        self.attributes(site.attributes, body.ty(inst), unbundled)?;
         if site.tail == Some(TailCall::Required) {
             let mut rest =
                 std::iter::successors(body.next_inst(inst), |&next| body.next_inst(next))
@@ -40,10 +46,6 @@ impl Verifier<'_> {
         require!(
             site.conv != crate::CallConv::Kernel,
             "a kernel is launched, not called"
-        );
-        require!(
-            self.bundled_operands(site.attributes) == 0,
-            "only `llvm.assume` can have operand bundles"
         );
         let callee = module
             .as_symbol(body.operand(inst, 0))
@@ -85,22 +87,23 @@ impl Verifier<'_> {
         }
     }
 
-    fn bundled_operands(&self, attributes: AttributeList) -> usize {
-        let count = |attribute| {
-            if let Attribute::Bundle(_, count) = attribute {
-                count as usize
-            } else {
-                0
-            }
-        };
-        if attributes == AttributeList::EMPTY {
-            0
-        } else {
-            self.module
-                .attributes(attributes, AttributePlace::Function)
-                .map(count)
-                .sum()
+    /// `arguments` without the operands of any bundles.
+    pub(super) fn unbundled<'t>(&self, site: CallSite, arguments: &'t [Type]) -> &'t [Type] {
+        if site.attributes == AttributeList::EMPTY {
+            return arguments;
         }
+        &arguments[..arguments
+            .len()
+            .saturating_sub(self.module.bundled_operands(site.attributes))]
+    }
+
+    /// Passes do not know some constructs, so only a module that they refuse may have those.
+    pub(super) fn print_only(&self, what: &str) -> Verdict {
+        require!(
+            self.module.check_transformable().is_err(),
+            "{what} can only come from `.ll` text"
+        );
+        Ok(())
     }
 
     pub(super) fn intrinsic(
@@ -113,12 +116,7 @@ impl Verifier<'_> {
     ) -> Verdict {
         use Intrinsic::*;
         let module = self.module;
-        let bundled = if intrinsic == Assume {
-            self.bundled_operands(site.attributes)
-        } else {
-            0
-        };
-        let arguments = &types[..types.len().saturating_sub(bundled)];
+        let arguments = self.unbundled(site, types);
         let is_elementwise = || {
             arguments
                 .iter()
@@ -162,7 +160,9 @@ impl Verifier<'_> {
             IsFpClass => 0x3ff,
             _ => return Ok(()),
         };
-        let last = values.last().and_then(|&last| module.as_unsigned(last));
+        let last = values
+            .get(arguments.len() - 1)
+            .and_then(|&last| module.as_unsigned(last));
         require!(
             last.is_some_and(|last| last <= limit),
             "the last argument of {} must be a constant from 0 to {limit}",

@@ -129,6 +129,15 @@ impl Verifier<'_> {
                     block_count: 0,
                 });
             }
+            &ConstKind::BlockAddress(func, block) => {
+                self.print_only("the address of a block")?;
+                let is_target = |body: &crate::Body| body.has_block(block) && block != body.entry();
+                require!(
+                    module[func].body.as_ref().is_some_and(is_target),
+                    "only a block that is defined, and not the entry, has an address"
+                );
+                ty.is_ptr()
+            }
             ConstKind::InlineAsm(_) => ty.is_ptr(),
             ConstKind::Metadata(_) => ty == Type::METADATA,
         };

@@ -6,7 +6,7 @@ use super::operation::{Operation, same_type};
 use super::{Verdict, Verifier, require};
 use crate::{
     Attachments, Block, Body, Cfg, Dominators, Error, ErrorKind, Flags, Func, Inst, Module, Op,
-    Type, Value, ValueKind,
+    PrintOnlyOp, Type, Value, ValueKind,
 };
 
 impl Verifier<'_> {
@@ -76,7 +76,8 @@ impl Verifier<'_> {
         for (index, &value) in values.iter().enumerate() {
             match value.kind() {
                 ValueKind::Const(constant)
-                    if index == 0 && matches!(op, Op::Call(..) | Op::Invoke(..)) =>
+                    if index == 0
+                        && matches!(op, Op::Call(..) | Op::Invoke(..) | Op::CallBr(..)) =>
                 {
                     self.callee(constant)?
                 }
@@ -119,7 +120,7 @@ impl Verifier<'_> {
                 .is_none_or(|previous| body.op(previous) == Op::Phi)
         };
         match op {
-            Op::Phi | Op::LandingPad => require!(
+            _ if op == Op::Phi || is_pad(op) => require!(
                 follows_phis(),
                 "only phis may come before a {} in its block",
                 op.keyword()
@@ -130,9 +131,10 @@ impl Verifier<'_> {
                 types.first().copied().unwrap_or(Type::VOID),
                 module.signature(func).result,
             )?,
-            Op::Call(_, site) | Op::Invoke(_, site) | Op::Intrinsic(_, site) => {
-                self.call_site(body, inst, site, types)?
-            }
+            Op::Call(_, site)
+            | Op::Invoke(_, site)
+            | Op::CallBr(_, site)
+            | Op::Intrinsic(_, site) => self.call_site(body, inst, site, types)?,
             _ => {}
         }
         if body.details(inst).metadata != Attachments::EMPTY {
@@ -148,7 +150,10 @@ impl Verifier<'_> {
                 "a landing pad's clauses are constants"
             );
         }
-        if matches!(op, Op::LandingPad | Op::Resume) {
+        if matches!(op, Op::CallBr(..) | Op::PrintOnly(_)) {
+            self.print_only("this instruction")?;
+        }
+        if op == Op::Resume || is_pad(op) {
             require!(
                 module[func].personality.is_some(),
                 "the function needs a personality routine"
@@ -180,7 +185,18 @@ fn has_landing_pad(body: &Body, block: Block) -> bool {
     body.insts(block)
         .map(|inst| body.op(inst))
         .find(|&op| op != Op::Phi)
-        == Some(Op::LandingPad)
+        .is_some_and(is_pad)
+}
+
+/// Whether `op` starts a block that exceptions lead to.
+fn is_pad(op: Op) -> bool {
+    matches!(
+        op,
+        Op::LandingPad
+            | Op::PrintOnly(
+                PrintOnlyOp::CatchSwitch | PrintOnlyOp::CatchPad | PrintOnlyOp::CleanupPad
+            )
+    )
 }
 
 fn show(module: &Module, body: &Body, block: Block) -> String {

@@ -1,7 +1,9 @@
 //! The operands and the result that each operation calls for.
 
 use super::{Verdict, Verifier, require};
-use crate::{Access, CastOp, ConstKind, Module, Op, Ordering, RmwOp, Type, TypeKind, Value};
+use crate::{
+    Access, CastOp, ConstKind, Module, Op, Ordering, PrintOnlyOp, RmwOp, Type, TypeKind, Value,
+};
 
 /// An instruction or a constant expression.
 pub(super) struct Operation<'a> {
@@ -26,7 +28,12 @@ pub(super) fn same_type(module: &Module, what: &str, found: Type, wanted: Type) 
 impl Verifier<'_> {
     pub(super) fn operation(&self, operation: &Operation<'_>) -> Verdict {
         let wanted_blocks = match operation.op {
-            Op::Br => 1,
+            Op::Br | Op::PrintOnly(PrintOnlyOp::CatchRet) => 1,
+            Op::CallBr(..) | Op::PrintOnly(PrintOnlyOp::CatchSwitch) => {
+                operation.block_count.max(1)
+            }
+            Op::PrintOnly(PrintOnlyOp::CleanupRet) => operation.block_count.min(1),
+            Op::PrintOnly(PrintOnlyOp::IndirectBr) => operation.block_count,
             Op::CondBr | Op::Invoke(..) => 2,
             Op::Phi | Op::Switch => operation.values.len(),
             _ => 0,
@@ -243,13 +250,26 @@ impl Verifier<'_> {
                 self.shuffle_mask(values[2], 2 * module.member_count(first).unwrap_or(0))?;
                 module.with_scalar_type(mask, element)
             }
-            (Op::Call(function, _) | Op::Invoke(function, _), &[callee, ref arguments @ ..]) => {
+            (
+                Op::Call(function, site) | Op::Invoke(function, site) | Op::CallBr(function, site),
+                &[callee, ref arguments @ ..],
+            ) => {
                 class("the callee", callee, "a pointer", callee.is_ptr())?;
-                self.call(function, arguments)?
+                self.call(function, self.unbundled(site, arguments))?
             }
             (Op::Intrinsic(intrinsic, site), _) => self
                 .intrinsic(intrinsic, site, ty, values, types)
                 .map(|()| ty)?,
+            (Op::PrintOnly(PrintOnlyOp::IndirectBr), &[address]) => {
+                pointer(address).map(|()| Type::VOID)?
+            }
+            (Op::PrintOnly(PrintOnlyOp::CatchRet | PrintOnlyOp::CleanupRet), [Type::TOKEN]) => {
+                Type::VOID
+            }
+            (Op::PrintOnly(PrintOnlyOp::CatchSwitch), [Type::TOKEN])
+            | (Op::PrintOnly(PrintOnlyOp::CatchPad | PrintOnlyOp::CleanupPad), [Type::TOKEN, ..]) => {
+                Type::TOKEN
+            }
             (Op::VaArg, &[list]) => pointer(list).and(value("the result", ty))?,
             (Op::LandingPad, _) => value("the result", ty)?,
             (Op::CondBr, &[condition]) => {

@@ -41,11 +41,6 @@ fn unsupported() -> Outcome {
         ),
         ("@p = global void (i32)* null", "typed pointers"),
         ("declare <vscale x 4 x i32> @f()", "a scalable vector"),
-        ("@f = ifunc void (), ptr @g", "`ifunc`"),
-        (
-            "define void @f() { call void @f() [ \"deopt\"() ] ret void }",
-            "the operand bundle `\"deopt\"`",
-        ),
         (
             "@x = global i64 mul (i64 ptrtoint (ptr @x to i64), i64 2)",
             "`mul` as a constant expression",
@@ -62,6 +57,16 @@ fn unsupported() -> Outcome {
             "{text}: {error}"
         );
     }
+    let print_only = read(include_str!("../../inputs/print_only.ll"))?;
+    let error = ompir::Compiler::new(ompir::Arch::SM_80)
+        .compile(print_only)
+        .unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .starts_with("3:20: optimising, linking or compiling a module with an `ifunc`"),
+        "{error}"
+    );
     assert!(
         read_bytes(b"BC\xc0\xde\x35\x14")
             .unwrap_err()

@@ -1,0 +1,59 @@
+//! Computed jumps and Windows' exception handling.
+
+use ompir_ir::{Block, Body, Flags, Inst, PrintOnlyOp};
+
+use crate::body::Typed;
+use crate::output::{put, separator};
+use crate::printer::Printer;
+
+impl Printer<'_> {
+    pub(crate) fn print_only_instruction(&mut self, body: &Body, inst: Inst, op: PrintOnlyOp) {
+        let (first, blocks) = (body.operand(inst, 0), body.block_operands(inst));
+        let (blocks, unwind) = blocks.split_at(
+            blocks
+                .len()
+                .saturating_sub(body.flags(inst).contains(Flags::UNWINDS).into()),
+        );
+        match op {
+            PrintOnlyOp::IndirectBr => {
+                put!(self, " ", Typed(body, first), ",");
+                self.destinations(blocks);
+            }
+            PrintOnlyOp::CatchRet => put!(self, " from ", first, " to label ", blocks[0]),
+            PrintOnlyOp::CleanupRet => {
+                put!(self, " from ", first);
+                self.unwind_destination(unwind.first());
+            }
+            PrintOnlyOp::CatchSwitch => {
+                put!(self, " within ", first);
+                self.destinations(blocks);
+                self.unwind_destination(unwind.first());
+            }
+            _ => {
+                put!(self, " within ", first, " [");
+                self.list(
+                    body.operands(inst)[1..]
+                        .iter()
+                        .map(|&argument| Typed(body, argument)),
+                );
+                put!(self, "]");
+            }
+        }
+    }
+
+    pub(crate) fn destinations(&mut self, blocks: &[Block]) {
+        put!(self, " [");
+        blocks
+            .iter()
+            .enumerate()
+            .for_each(|(index, &block)| put!(self, separator(index), "label ", block));
+        put!(self, "]");
+    }
+
+    fn unwind_destination(&mut self, block: Option<&Block>) {
+        match block {
+            Some(&block) => put!(self, " unwind label ", block),
+            None => put!(self, " unwind to caller"),
+        }
+    }
+}
