@@ -10,6 +10,8 @@
 //! # Ok::<(), ompir::Error>(())
 //! ```
 
+#[cfg(all(feature = "openmp", feature = "llvm-text"))]
+mod program;
 mod search;
 
 use std::ffi::OsString;

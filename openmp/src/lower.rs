@@ -67,11 +67,14 @@ impl Program {
         module.finish()
     }
 
-    /// Whether the program has anything for a device: a target region, or something that is
-    /// declared target.
-    pub fn has_device_code(&self) -> bool {
-        self.options.offloading != Offloading::Disabled
-            && !(self.kernels.is_empty() && self.exports.is_empty())
+    /// Whether the program offloads, and so needs device images and libomptarget.
+    pub fn needs_libomptarget(&self) -> bool {
+        let uses_a_device = self
+            .refusals
+            .iter()
+            .any(|refusal| refusal.1 == crate::offload::TARGET_CONSTRUCT)
+            || !self.entries().is_empty();
+        uses_a_device && self.options.offloading != Offloading::Disabled
     }
 
     fn is_builder_variable(&self, global: Global) -> bool {

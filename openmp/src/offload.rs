@@ -17,3 +17,6 @@ pub use self::mapper::Mapper;
 pub use self::place::{Descriptor, Place};
 pub(crate) use self::target::ThreadLimit;
 pub(crate) use self::target::{Kernel, RegionMode, TargetFacts};
+
+/// What a device refuses when its code would offload in turn.
+pub(crate) const TARGET_CONSTRUCT: &str = "a target construct";

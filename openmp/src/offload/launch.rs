@@ -264,7 +264,7 @@ impl OmpBuilder<'_> {
 
     pub(super) fn refuse_on_device(&mut self) {
         let is_device = self.is_device();
-        self.refuse_if(is_device, "a target construct");
+        self.refuse_if(is_device, super::TARGET_CONSTRUCT);
     }
 
     pub(super) fn device_number(&mut self, device: Option<Operand>) -> Value {
