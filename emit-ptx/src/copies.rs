@@ -17,19 +17,35 @@ pub(crate) fn replace_phis(function: &mut Function) {
     coalesce(function, &mut ranges);
     let blocks = std::mem::take(&mut function.blocks);
     let old = std::mem::take(&mut function.instructions);
-    function.instructions.reserve(old.len() + blocks.len() + function.copies.len());
+    function
+        .instructions
+        .reserve(old.len() + blocks.len() + function.copies.len());
     let mut detours = Vec::new();
     for (position, block) in (0..).zip(&blocks) {
         let start = function.instructions.len();
-        function.instructions.extend_from_slice(&old[block.instructions.clone()]);
-        let mut writer = Writer { function, loc: block.exit_loc };
+        function
+            .instructions
+            .extend_from_slice(&old[block.instructions.clone()]);
+        let mut writer = Writer {
+            function,
+            loc: block.exit_loc,
+        };
         match &block.exit {
             Exit::Explicit => {}
             Exit::Jump(edge) => writer.follow(edge, Some(position + 1)),
             Exit::Branch(guard, [first, second]) => {
-                let can_take = |edge: &Edge| ranges.can_copy_early(writer.function, position, block, edge);
-                let swaps = if first.target == position + 1 { can_take(second) } else { !can_take(first) && can_take(second) };
-                let (guard, taken, other) = if swaps { (!*guard, second, first) } else { (*guard, first, second) };
+                let can_take =
+                    |edge: &Edge| ranges.can_copy_early(writer.function, position, block, edge);
+                let swaps = if first.target == position + 1 {
+                    can_take(second)
+                } else {
+                    !can_take(first) && can_take(second)
+                };
+                let (guard, taken, other) = if swaps {
+                    (!*guard, second, first)
+                } else {
+                    (*guard, first, second)
+                };
                 if can_take(taken) {
                     writer.copy(taken);
                     writer.branch(Some(guard), taken.target);
@@ -40,12 +56,19 @@ pub(crate) fn replace_phis(function: &mut Function) {
                 writer.follow(other, Some(position + 1));
             }
         }
-        function.blocks.push(Block { instructions: start..function.instructions.len(), name: block.name, ..Block::default() });
+        function.blocks.push(Block {
+            instructions: start..function.instructions.len(),
+            name: block.name,
+            ..Block::default()
+        });
     }
     for (edge, loc) in detours {
         let start = function.instructions.len();
         Writer { function, loc }.follow(edge, None);
-        function.blocks.push(Block { instructions: start..function.instructions.len(), ..Block::default() });
+        function.blocks.push(Block {
+            instructions: start..function.instructions.len(),
+            ..Block::default()
+        });
     }
     function.copies.clear();
 }
@@ -57,7 +80,7 @@ struct Span {
     /// The block and the point of the instruction that defines it, unless it is a phi.
     definition: Option<(u32, usize)>,
     last_read: usize,
-    read_count: u32,
+    last_reading_block: u32,
 }
 
 struct Ranges {
@@ -75,19 +98,29 @@ impl Ranges {
         let mut spans = SecondaryMap::<Reg, Span>::with_capacity(function.registers.len());
         let mut last_latches = vec![None; function.blocks.len()];
         for (position, block) in (0..).zip(&function.blocks) {
-            let read = |span: &mut Span, point| (span.last_read, span.read_count) = (point, span.read_count + 1);
+            let read = |span: &mut Span, point| {
+                (span.last_read, span.last_reading_block) = (point, position)
+            };
             for index in block.instructions.clone() {
                 let instruction = &function.instructions[index];
-                function.read(instruction).for_each(|reg| read(&mut spans[reg], 2 * index + 1));
+                function
+                    .read(instruction)
+                    .for_each(|reg| read(&mut spans[reg], 2 * index + 1));
                 // Inline assembly may write a result before it has read all its inputs.
-                let definition = (instruction.mnemonic.opcode != Opcode::Assembly).then_some((position, 2 * index + 1));
-                function.written(instruction).for_each(|reg| spans[reg].definition = definition);
+                let definition = (instruction.mnemonic.opcode != Opcode::Assembly)
+                    .then_some((position, 2 * index + 1));
+                function
+                    .written(instruction)
+                    .for_each(|reg| spans[reg].definition = definition);
             }
             if let Exit::Branch(guard, _) = block.exit {
                 read(&mut spans[guard.predicate], end_of(block));
             }
             for edge in block.exit.edges() {
-                function.copies[edge.copies.clone()].iter().filter_map(|copy| copy.from.reg()).for_each(|reg| read(&mut spans[reg], end_of(block)));
+                function.copies[edge.copies.clone()]
+                    .iter()
+                    .filter_map(|copy| copy.from.reg())
+                    .for_each(|reg| read(&mut spans[reg], end_of(block)));
                 if edge.target <= position {
                     last_latches[edge.target as usize] = Some(position);
                 }
@@ -99,23 +132,38 @@ impl Ranges {
             while open.pop_if(|cycle| cycle.1 < position).is_some() {}
             open.last().map(|cycle| cycle.0)
         };
-        Self { spans, cycle_starts: (0..).zip(last_latches).map(cycle_start).collect() }
+        Self {
+            spans,
+            cycle_starts: (0..).zip(last_latches).map(cycle_start).collect(),
+        }
     }
 
     /// Whether nothing reads `phi`, of block `home`, after `point` of block `position`.
     fn is_free(&self, phi: Reg, home: u32, position: u32, point: usize) -> bool {
-        position < home || (self.cycle_starts[position as usize] == Some(home) && self.spans[phi].last_read <= point)
+        position < home
+            || (self.cycle_starts[position as usize] == Some(home)
+                && self.spans[phi].last_read <= point)
     }
 
     /// Whether the copies of `edge` do no harm when the branch goes the other way.
-    fn can_copy_early(&self, function: &Function, position: u32, block: &Block, edge: &Edge) -> bool {
+    fn can_copy_early(
+        &self,
+        function: &Function,
+        position: u32,
+        block: &Block,
+        edge: &Edge,
+    ) -> bool {
         let before_branch = end_of(block).saturating_sub(1);
-        moves(function, edge).all(|copy| self.is_free(copy.to, edge.target, position, before_branch))
+        moves(function, edge)
+            .all(|copy| self.is_free(copy.to, edge.target, position, before_branch))
     }
 }
 
 fn moves(function: &Function, edge: &Edge) -> impl Iterator<Item = PhiCopy> {
-    function.copies[edge.copies.clone()].iter().copied().filter(|copy| copy.from != Operand::Reg(copy.to))
+    function.copies[edge.copies.clone()]
+        .iter()
+        .copied()
+        .filter(|copy| copy.from != Operand::Reg(copy.to))
 }
 
 fn coalesce(function: &mut Function, ranges: &mut Ranges) {
@@ -123,9 +171,22 @@ fn coalesce(function: &mut Function, ranges: &mut Ranges) {
     for (position, block) in (0..).zip(&function.blocks) {
         for edge in block.exit.edges() {
             for copy in moves(function, edge) {
-                let Some(input) = copy.from.reg().filter(|&input| renamed[input].is_none()) else { continue };
-                let Span { definition: Some((defined_in, point)), last_read, read_count } = ranges.spans[input] else { continue };
-                let fits = if edge.target > position { defined_in == position && read_count == 1 } else { defined_in >= edge.target };
+                let Some(input) = copy.from.reg().filter(|&input| renamed[input].is_none()) else {
+                    continue;
+                };
+                let Span {
+                    definition: Some((defined_in, point)),
+                    last_read,
+                    last_reading_block,
+                } = ranges.spans[input]
+                else {
+                    continue;
+                };
+                let fits = if edge.target > position {
+                    defined_in == position && last_reading_block == position
+                } else {
+                    defined_in >= edge.target
+                };
                 if fits && ranges.is_free(copy.to, edge.target, defined_in, point) {
                     renamed[input] = Some(copy.to);
                     let span = &mut ranges.spans[copy.to];
@@ -136,8 +197,17 @@ fn coalesce(function: &mut Function, ranges: &mut Ranges) {
     }
     let rename = |reg: &mut Reg| *reg = renamed[*reg].unwrap_or(*reg);
     let inputs = function.copies.iter_mut().map(|copy| &mut copy.from);
-    function.operands.iter_mut().chain(inputs).filter_map(Operand::reg_mut).for_each(rename);
-    function.instructions.iter_mut().filter_map(|instruction| instruction.guard.as_mut()).for_each(|guard| rename(&mut guard.predicate));
+    function
+        .operands
+        .iter_mut()
+        .chain(inputs)
+        .filter_map(Operand::reg_mut)
+        .for_each(rename);
+    function
+        .instructions
+        .iter_mut()
+        .filter_map(|instruction| instruction.guard.as_mut())
+        .for_each(|guard| rename(&mut guard.predicate));
     for block in &mut function.blocks {
         if let Exit::Branch(guard, _) = &mut block.exit {
             rename(&mut guard.predicate);
@@ -159,11 +229,18 @@ impl Writer<'_> {
     }
 
     fn branch(&mut self, guard: Option<Guard>, target: u32) {
-        self.function.push(Opcode::Bra.into(), &[], &[Operand::Label(target)], self.loc).guard = guard;
+        self.function
+            .push(Opcode::Bra.into(), &[], &[Operand::Label(target)], self.loc)
+            .guard = guard;
     }
 
     fn mov(&mut self, to: Reg, from: Operand) {
-        self.function.push(Opcode::Mov.of(self.function.registers[to].class.ty()), &[to], &[from], self.loc);
+        self.function.push(
+            Opcode::Mov.of(self.function.registers[to].class.ty()),
+            &[to],
+            &[from],
+            self.loc,
+        );
     }
 
     /// Writes the copies of `edge` in order. A register that a later one reads is saved first.
@@ -171,12 +248,22 @@ impl Writer<'_> {
         let copies: smallvec::SmallVec<[PhiCopy; 8]> = moves(self.function, edge).collect();
         let mut last_readers = HashMap::new();
         if copies.len() > 1 {
-            last_readers.extend(copies.iter().enumerate().filter_map(|(index, copy)| Some((copy.from.reg()?, index))));
+            last_readers.extend(
+                copies
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(index, copy)| Some((copy.from.reg()?, index))),
+            );
         }
         let mut saved = HashMap::new();
         for (index, copy) in copies.into_iter().enumerate() {
-            if last_readers.get(&copy.to).is_some_and(|&reader| reader > index) {
-                let spare = self.function.new_register(self.function.registers[copy.to].class);
+            if last_readers
+                .get(&copy.to)
+                .is_some_and(|&reader| reader > index)
+            {
+                let spare = self
+                    .function
+                    .new_register(self.function.registers[copy.to].class);
                 self.mov(spare, copy.to.into());
                 saved.insert(Operand::Reg(copy.to), Operand::Reg(spare));
             }

@@ -205,7 +205,7 @@ fn signed_by_constant(c: &Cursor<'_>, dividend: Value, divisor: i128, flags: Fla
         let high_product =
             |factor: u128| c.intrinsic(Intrinsic::SMulHigh, &[dividend, c.like(dividend, factor)]);
         let scale = 1_u128 << (bits - 1 + log);
-        let floor = if magnitude - scale % magnitude < 1 << log {
+        let floor = if magnitude - scale % magnitude <= 1 << log {
             c.ashr(high_product(scale / magnitude + 1), log - 1)
         } else {
             // This factor has its top bit set, and so is read as negative.

@@ -4,6 +4,7 @@ use ompir::{Arch, Compiler, ErrorKind, OptLevel};
 use ompir_test_support::{Trial, trial};
 
 const BOTH: &[Arch] = &[Arch::SM_80, Arch::GFX942];
+const AMD: &[Arch] = &[Arch::GFX942];
 const NVIDIA: &[Arch] = &[Arch::SM_80];
 
 struct Refusal {
@@ -28,11 +29,13 @@ const REFUSALS: &[Refusal] = &refusals! {
     huge_integer on BOTH: ["", "%x = load i8192, ptr %p  store volatile i8192 %x, ptr %p", ""] => Limit ["i8192", "4096"];
     huge_value on BOTH: ["", "%x = load [1000000000 x i8], ptr %p  store volatile [1000000000 x i8] %x, ptr %p", ""] => Limit ["[1000000000 x i8]", "memcpy"];
     thread_local on BOTH: ["", "store i32 1, ptr @t", "@t = thread_local global i32 0"] => Unsupported ["thread-local", "@t"];
-    unknown_intrinsic on BOTH: ["", "%x = call ptr @llvm.returnaddress(i32 0)  store ptr %x, ptr %p", "declare ptr @llvm.returnaddress(i32)"] => Unsupported ["llvm.returnaddress"];
+    unknown_intrinsic on NVIDIA: ["", "%x = call ptr @llvm.returnaddress(i32 0)  store ptr %x, ptr %p", "declare ptr @llvm.returnaddress(i32)"] => Unsupported ["llvm.returnaddress"];
     undefined_function on BOTH: ["", "call void @outer()", "declare void @missing()  define internal void @outer() { call void @missing()  ret void }"] => Link ["@missing", "@outer"];
     truncated_address on BOTH: ["", "", "@a = global i32 0  @b = global i32 ptrtoint (ptr @a to i32)"] => Unsupported ["@b", "loader"];
-    shared_initialiser on BOTH: ["", "store i32 1, ptr addrspace(3) @s", "@s = addrspace(3) global i32 7"] => Unsupported ["@s", "initial"];
+    shared_initialiser on BOTH: ["", "store i32 1, ptr addrspace(3) @s", "@s = addrspace(3) global i32 7"] => Unsupported ["shared memory", "initial"];
     shared_memory on NVIDIA: ["", "store i8 1, ptr addrspace(3) @s", "@s = addrspace(3) global [50000 x i8] undef"] => Limit ["50000", "49152"];
+    shared_memory on AMD: ["", "store i8 1, ptr addrspace(3) @s", "@s = addrspace(3) global [70000 x i8] undef"] => Limit ["70000", "65536"];
+    stack on AMD: ["", "%x = alloca [600000 x i8]  store ptr %x, ptr %p", ""] => Limit ["6000"];
     constant_memory on NVIDIA: ["", "", "@c = addrspace(4) constant [70000 x i8] zeroinitializer"] => Limit ["70000", "65536"];
     parameter_space on NVIDIA: [", ptr byval([40000 x i8]) %q", "", ""] => Limit ["40008", "32764"];
     stack on NVIDIA: ["", "%x = alloca [600000 x i8]  store ptr %x, ptr %p", ""] => Limit ["600000", "524288"];
