@@ -17,13 +17,17 @@ mod library;
 pub(crate) mod region;
 mod rewrite;
 mod specialise;
+mod stack_sharing;
 mod tasks;
 
 use ompir_ir::{AddrSpace, Error, ErrorKind, Linkage, Module, Symbol, Target, Visibility};
 
 pub(crate) use self::combined_loop::move_to_shared_memory;
-pub(crate) use self::rewrite::{add_shared_variable, edit_at, matches_signature};
+pub(crate) use self::rewrite::{
+    add_shared_variable, edit_at, mark_synchronising, matches_signature, synchronising,
+};
 pub(crate) use self::specialise::copy_function;
+pub(crate) use self::stack_sharing::globalise_stack_slots;
 use crate::call_graph::CallGraph;
 
 /// Makes a GPU module stand alone, by supplying the OpenMP runtime and the C library functions
@@ -43,9 +47,12 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
         ));
     };
     internalise_unexported(module);
-    let graph = CallGraph::new(module);
+    remove_stray_lists(module);
+    let mut graph = CallGraph::new(module);
     rewrite::check_signatures(module, &graph)?;
     let kernels = kernel::find(module, &graph)?;
+    let still_lending = globalise_stack_slots(module, &mut graph, &kernels);
+    stack_sharing::serialise_regions(module, &graph, &still_lending);
     let mut inlined = combined_loop::fuse(module, &graph, &kernels);
     let contexts = rewrite::kernels(module, &graph, &kernels);
     rewrite::calls(module, &graph, target)?;
@@ -89,5 +96,18 @@ pub(crate) fn internalise_unexported(module: &mut Module) {
     };
     for symbol in module.symbols().filter(is_unexported).collect::<Vec<_>>() {
         ompir_opt::link::internalise(module, symbol);
+    }
+}
+
+/// Flang emits a list of used symbols for each kernel, under names that mean nothing to LLVM.
+fn remove_stray_lists(module: &mut Module) {
+    let is_stray = |&global: &_| {
+        module
+            .symbol_name(global)
+            .strip_prefix("llvm.compiler.used")
+            .is_some_and(|suffix| !suffix.is_empty())
+    };
+    for global in module.globals().filter(is_stray).collect::<Vec<_>>() {
+        module.remove_symbol(global);
     }
 }

@@ -36,6 +36,7 @@ mod lower;
 mod offload;
 mod optimise;
 mod program;
+mod pointer;
 
 pub use builder::{Cancel, Cancellation, Directive, OmpBuilder};
 pub use clause::{

@@ -22,7 +22,7 @@ use self::callees::Summaries;
 use self::placement::Placements;
 use crate::call_graph::{CallGraph, Site};
 use crate::device_runtime::kernel::{self, Kernel, KernelMode};
-use crate::device_runtime::{internalise_unexported, matches_signature};
+use crate::device_runtime::{globalise_stack_slots, internalise_unexported, matches_signature};
 
 /// The OpenMP optimiser, for a module that may yet be linked with others.
 pub const OPENMP_OPT: Pass = Pass::on_module(
@@ -129,6 +129,7 @@ impl Optimiser<'_> {
             indirect::resolve(self);
         }
         let mut kernels = self.kernels()?;
+        globalise_stack_slots(self.module, &mut self.graph, &kernels);
         let mut plans = Vec::new();
         if kernels.iter().any(is_generic) {
             globalised::move_to_stack(self, &Placements::new(self, &kernels));

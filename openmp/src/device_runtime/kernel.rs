@@ -22,7 +22,7 @@ enum Field {
     UsesGenericStateMachine = 0,
     Mode = 2,
     MaxThreads = 4,
-    MinTeams = 5,
+
     MaxTeams = 6,
     ReductionSize = 7,
     ReductionLength = 8,
@@ -96,6 +96,10 @@ fn mode(module: &Module, environment: Global) -> Option<KernelMode> {
         1 => Some(KernelMode::Generic),
         // 6 adds the promise that the grid covers the loop.
         2 | 6 => Some(KernelMode::Spmd),
+        // Flang gives mode 3 to generic code that nothing has converted yet.
+        3 if positive_field(module, environment, Field::UsesGenericStateMachine).is_some() => {
+            Some(KernelMode::Generic)
+        }
         3 => Some(KernelMode::Converted),
         _ => None,
     }
@@ -111,8 +115,7 @@ pub(crate) struct Kernel {
     /// Whether its workers need the runtime's state machine.
     pub(crate) uses_generic_state_machine: bool,
     pub(crate) max_threads: Option<u32>,
-    /// The number of teams, if every launch has the same.
-    pub(crate) exact_teams: Option<u32>,
+    pub(crate) max_teams: Option<u32>,
     environment: Global,
 }
 
@@ -159,10 +162,14 @@ impl Kernel {
             mode: mode(module, environment)?,
             uses_generic_state_machine: field(Field::UsesGenericStateMachine).is_some(),
             max_threads: field(Field::MaxThreads),
-            exact_teams: field(Field::MaxTeams)
-                .filter(|&teams| field(Field::MinTeams) == Some(teams)),
+            max_teams: field(Field::MaxTeams),
             environment,
         })
+    }
+
+    /// Makes the environment say what [`Kernel::mode`] does.
+    pub(super) fn state_mode(&self, module: &mut Module) {
+        self.set(module, Field::Mode, self.mode as i128);
     }
 
     /// Records that the kernel runs in `mode`, and without the runtime's state machine.

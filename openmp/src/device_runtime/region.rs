@@ -29,6 +29,7 @@ pub(crate) struct Parallel {
 }
 
 impl Parallel {
+    pub(super) const THREADS_ARGUMENT: usize = 3;
     pub(crate) const WRAPPER_ARGUMENT: usize = 6;
     pub(crate) const ARRAY_ARGUMENT: usize = 7;
 
@@ -36,7 +37,7 @@ impl Parallel {
         let arguments = site.body(module).call_arguments(site.inst);
         Self {
             condition: arguments[2],
-            threads: arguments[3],
+            threads: arguments[Self::THREADS_ARGUMENT],
             outlined: arguments[5],
             wrapper: arguments[Self::WRAPPER_ARGUMENT],
             arguments: arguments[Self::ARRAY_ARGUMENT],

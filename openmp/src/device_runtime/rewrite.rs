@@ -2,8 +2,9 @@
 
 use hashbrown::HashMap;
 use ompir_ir::{
-    AddrSpace, Builder, Editor, Error, ErrorKind, Func, Global, Intrinsic, Linkage, Module, Op,
-    RuntimeCall, Signature, Target, Type, Value,
+    AddrSpace, Attribute, AttributeFlag, AttributeList, AttributePlace, Body, Builder, Editor,
+    Error, ErrorKind, Func, Global, Inst, Intrinsic, Linkage, Module, Op, RuntimeCall, Signature,
+    Target, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -11,6 +12,7 @@ use super::context::Context;
 use super::kernel::{Kernel, KernelMode};
 use super::{critical, region, tasks};
 use crate::call_graph::{CallGraph, Site};
+use crate::pointer::base_of;
 
 pub(super) fn error_at(
     module: &Module,
@@ -220,6 +222,18 @@ fn answer_directly(module: &mut Module, call: RuntimeCall, site: Site) {
         GetWarpSize => Intrinsic::WarpSize,
         // Front ends only hand this number back to the runtime, which has no use for it.
         GlobalThreadNum => return replace(module, site, module.const_zero(Type::I32)),
+        // No other module shares the lock now, and llc makes only local names legal for PTX.
+        EndCritical => {
+            let lock = module.as_symbol(base_of(
+                module,
+                site.body(module),
+                site.arguments(module)[2],
+            ));
+            let lock = lock.filter(|&lock| module.symbol(lock).linkage == Linkage::Common);
+            return lock
+                .into_iter()
+                .for_each(|lock| ompir_opt::link::internalise(module, lock));
+        }
         ForStaticFini | DistributeStaticFini | DispatchFini(_) | DispatchDeinit => {
             return remove(module, site);
         }
@@ -309,4 +323,26 @@ pub(crate) fn add_shared_variable(module: &mut Module, name: &str, ty: Type) -> 
     (module[global].symbol.linkage, module[global].symbol.space) =
         (Linkage::Internal, AddrSpace::SHARED);
     global
+}
+
+/// `list`, for a function or call that now may use shared memory and wait for other threads. Those
+/// may write what its parameters point to.
+pub(crate) fn synchronising(module: &Module, list: AttributeList) -> AttributeList {
+    use AttributeFlag::{Convergent, NoAlias, NoSync, ReadNone, ReadOnly, Speculatable, WriteOnly};
+    let kept = module.retain_attributes(list, |place, attribute| match attribute {
+        Attribute::Memory(_) | Attribute::Flag(NoSync | Speculatable) => false,
+        Attribute::Flag(ReadNone | ReadOnly | WriteOnly) => place != AttributePlace::Function,
+        Attribute::Flag(NoAlias) => place == AttributePlace::Result,
+        _ => true,
+    });
+    module.with_attribute(kept, AttributePlace::Function, Convergent)
+}
+
+/// Applies [`synchronising`] to a call.
+pub(crate) fn mark_synchronising(module: &Module, body: &mut Body, call: Inst) {
+    let mut op = body.op(call);
+    if let Op::Call(_, site) | Op::Invoke(_, site) = &mut op {
+        site.attributes = synchronising(module, site.attributes);
+    }
+    body.set_op(call, op);
 }

@@ -17,7 +17,7 @@ use ompir_ir::{
 
 use super::context::Context;
 use super::expand::{Expander, Roles};
-use super::rewrite::add_shared_variable;
+use super::rewrite::{add_shared_variable, mark_synchronising, synchronising};
 use crate::call_graph::{CallGraph, as_function, body_of};
 
 /// The most threads that a block can have on any GPU.
@@ -177,6 +177,9 @@ impl Walk<'_> {
             Some(body) if !is_copied => std::mem::take(body),
             _ => body_of(module, source).clone(),
         };
+        if self.asking.contains(source) && !module[source].is_kernel() {
+            module[target].attributes = synchronising(module, module[target].attributes);
+        }
         let mut lookup = Vec::new();
         let own: Value = match context {
             Some(context) => module.const_int(Type::I32, context.bits()).into(),
@@ -203,6 +206,11 @@ impl Walk<'_> {
         for (call, context) in calls {
             let known = module.as_unsigned(context).and_then(Context::known);
             let callee = as_function(module, body.operand(call, 0));
+            if callee.map_or(!module.is_undefined(context), |callee| {
+                self.asking.contains(callee)
+            }) {
+                mark_synchronising(module, &mut body, call);
+            }
             if callee.is_none() {
                 let woken = self.dormant.take().unwrap_or_default();
                 self.pending.extend(woken.into_iter().map(Job::original));

@@ -6,9 +6,10 @@ use ompir_ir::{
 };
 
 use super::Optimiser;
-use super::provenance::{is_own_slot, written_address};
+use super::provenance::written_address;
 use crate::call_graph::{Site, as_function, is_call};
 use crate::device_runtime::region;
+use crate::pointer::is_own_slot;
 
 /// What a call goes to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,7 +102,7 @@ fn is_scalar_maths(module: &Module, func: Func) -> bool {
 }
 
 /// The functions that a runtime call other than a parallel region may run on the calling thread.
-pub(super) fn callbacks<'a>(
+fn callbacks<'a>(
     module: &'a Module,
     body: &'a Body,
     call: Inst,
@@ -110,6 +111,17 @@ pub(super) fn callbacks<'a>(
         .iter()
         .filter_map(|&argument| as_function(module, argument))
         .filter(|&func| !module.is_declaration(func))
+}
+
+/// The function that `inst` runs for each iteration, if it is a loop that takes one as a callback.
+/// Its parameters are the iteration and the call's third argument.
+pub(super) fn loop_body(module: &Module, body: &Body, inst: Inst) -> Option<Func> {
+    let (RuntimeCall::DistributeStaticLoop(_) | RuntimeCall::ForStaticLoop(_)) =
+        module.runtime_callee(body, inst)?
+    else {
+        return None;
+    };
+    as_function(module, body.call_arguments(inst)[1]).filter(|&func| !module.is_declaration(func))
 }
 
 /// What one function does itself.

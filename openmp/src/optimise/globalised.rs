@@ -9,11 +9,11 @@ use ompir_opt::RemarkKind;
 
 use super::Optimiser;
 use super::callees::Callee;
-use super::placement::{Company, Placements};
-use super::provenance::base_of;
+use super::placement::{Company, Placement, Placements};
 use crate::call_graph::{Site, as_function, body_of};
 use crate::device_runtime::region::{self, Parallel};
 use crate::device_runtime::{self, edit_at};
+use crate::pointer::base_of;
 
 /// A stack is set aside for every thread, whether it runs the code or not.
 const LARGEST_ON_STACK: u64 = 4096;
@@ -54,10 +54,7 @@ pub(super) fn move_to_stack(optimiser: &mut Optimiser<'_>, placements: &Placemen
         else {
             continue;
         };
-        let company = placements.of(site.func).company.get();
-        if company != Some(Company::Alone)
-            && capture(optimiser.module, site, company == Some(Company::Region)).is_some()
-        {
+        if capture(optimiser.module, site, placements.of(site.func)).is_some() {
             continue;
         }
         optimiser.remark(
@@ -133,11 +130,7 @@ pub(super) fn move_to_shared_memory(optimiser: &mut Optimiser<'_>, placements: &
                 "a variable that threads may share is allocated at run time, because {obstacle}"
             ),
         );
-        if let Some(capture) = capture(
-            optimiser.module,
-            site,
-            placement.company.get() == Some(Company::Region),
-        ) {
+        if let Some(capture) = capture(optimiser.module, site, placement) {
             optimiser.remark(RemarkKind::Missed, "OMP113", capture, "this keeps a globalized variable off the stack; if it is a call that does not keep the address, mark the parameter `nocapture`");
         }
     }
@@ -152,7 +145,7 @@ fn may_recurse(optimiser: &Optimiser<'_>, func: Func) -> bool {
             .iter()
             .chain(optimiser.graph.mentions(callee))
         {
-            if site.func == func {
+            if site.func == func || seen.len() > MOST_STEPS {
                 return true;
             }
             pending.extend(seen.insert(site.func).then_some(site.func));
@@ -162,8 +155,11 @@ fn may_recurse(optimiser: &Optimiser<'_>, func: Func) -> bool {
 }
 
 /// An instruction through which another thread may come by the address that `allocation` gives.
-/// With `regions_are_serial`, the regions that it is shared with run on the same thread.
-fn capture(module: &Module, allocation: Site, regions_are_serial: bool) -> Option<Site> {
+fn capture(module: &Module, allocation: Site, placement: Placement) -> Option<Site> {
+    let regions_are_serial = matches!(
+        placement.company.get(),
+        Some(Company::Alone | Company::Region)
+    );
     let (mut pending, mut seen) = (vec![allocation], HashSet::new());
     while let Some(pointer) = pending.pop() {
         if !seen.insert(pointer) {
@@ -189,7 +185,7 @@ fn capture(module: &Module, allocation: Site, regions_are_serial: bool) -> Optio
                 | Op::Select
                 | Op::Phi
                 | Op::Freeze => pending.push(user),
-                Op::Load(_) | Op::ICmp(_) | Op::DebugRecord(..) => {}
+                Op::ICmp(_) | Op::DebugRecord(..) => {}
                 Op::Intrinsic(
                     Intrinsic::MemCpy
                     | Intrinsic::MemMove
@@ -198,9 +194,11 @@ fn capture(module: &Module, allocation: Site, regions_are_serial: bool) -> Optio
                     | Intrinsic::LifetimeEnd,
                     _,
                 ) => {}
-                // GPUs have no atomic operations on the stack, but the back ends make plain ones of them.
-                op if op.address_operand() == Some(found.index) => {}
-                Op::Store(_) => match lent_to(module, user, regions_are_serial) {
+                // GPUs have no atomic operations on the stack.
+                op if op.address_operand() == Some(found.index)
+                    && op.access().is_some_and(|access| access.ordering.is_none()) => {}
+                Op::Store(_) if found.index == 0 => match lent_to(module, user, regions_are_serial)
+                {
                     Some(borrowers) => pending.extend(borrowers),
                     None => return Some(user),
                 },
@@ -251,7 +249,8 @@ fn lent_to(module: &Module, store: Site, regions_are_serial: bool) -> Option<Vec
                 (Op::Gep(_) | Op::Cast(CastOp::AddrSpaceCast), _) => pending.push(found.user),
                 (Op::Store(_), _) if found.index == 1 => {}
                 (Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd, _), _) => {}
-                (_, Some(RuntimeCall::ParallelReduce)) if regions_are_serial => {}
+                (_, Some(RuntimeCall::ParallelReduce | RuntimeCall::TeamsReduce))
+                    if regions_are_serial => {}
                 (_, Some(call))
                     if regions_are_serial
                         && region::is_parallel(call)

@@ -13,7 +13,7 @@ use ompir_ir::{
 
 use super::provenance::written_address;
 use crate::call_graph::body_of;
-use crate::device_runtime::add_shared_variable;
+use crate::device_runtime::{add_shared_variable, mark_synchronising, synchronising};
 
 /// What an instruction means to the other threads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,7 +89,19 @@ pub(super) fn apply(module: &mut Module, Plan { func, actions }: Plan) {
         .map(|(inst, ty)| (inst, add_shared_variable(module, "broadcast", ty)))
         .collect();
     let barrier = module.runtime_function(RuntimeCall::BarrierSimpleSpmd);
+    module[func].attributes = synchronising(module, module[func].attributes);
     module.edit_body(func, |body, module| {
+        let is_defined = |callee| !module.is_declaration(callee);
+        let calls: Vec<Inst> = body
+            .all_insts()
+            .filter(|&inst| {
+                actions.get(&inst) == Some(&Action::Read)
+                    && module.direct_callee(body, inst).is_some_and(is_defined)
+            })
+            .collect();
+        calls
+            .into_iter()
+            .for_each(|call| mark_synchronising(module, body, call));
         barriers
             .into_iter()
             .for_each(|inst| synchronise(&mut Editor::before(module, body, inst), barrier));

@@ -7,10 +7,10 @@
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::{Builder, Const, Func, IntPredicate, Linkage, MetadataOperand, Op, Type, Value};
 
-use super::provenance::base_of;
 use super::{Optimiser, World};
 use crate::call_graph::{Site, as_function, body_of};
 use crate::device_runtime::edit_at;
+use crate::pointer::base_of;
 
 /// Beyond this, a chain of comparisons costs more than the call.
 const MOST_CALLEES: usize = 16;

@@ -3,42 +3,12 @@
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
 use ompir_ir::{
-    AddrSpace, AttributePlace, Body, CastOp, ConstKind, Func, Inst, Intrinsic, Module, Op,
-    TypeAttribute, Value,
+    AddrSpace, AttributePlace, Body, CastOp, Func, Inst, Intrinsic, Module, Op, TypeAttribute,
+    Value,
 };
 
-use super::callees::{Callee, Summaries};
+use super::callees::{Callee, Summaries, loop_body};
 use crate::call_graph::{body_of, is_call};
-
-/// `pointer` without the offsets and casts that were applied to it.
-pub(super) fn base_of(module: &Module, body: &Body, mut pointer: Value) -> Value {
-    // Unreachable code may offset a pointer by itself.
-    for _ in 0..64 {
-        pointer = match (
-            body.definition(pointer),
-            pointer
-                .as_const()
-                .map(|constant| module.const_kind(constant)),
-        ) {
-            (Some((inst, Op::Gep(_) | Op::Cast(CastOp::AddrSpaceCast))), _) => {
-                body.operand(inst, 0)
-            }
-            (
-                _,
-                Some(ConstKind::Expr(Op::Gep(_) | Op::Cast(CastOp::AddrSpaceCast), _, operands)),
-            ) => operands[0].into(),
-            _ => break,
-        };
-    }
-    pointer
-}
-
-pub(super) fn is_own_slot(module: &Module, body: &Body, pointer: Value) -> bool {
-    matches!(
-        body.definition(base_of(module, body, pointer)),
-        Some((_, Op::Alloca(..)))
-    )
-}
 
 /// The one address that `inst` writes to, or reads in a way that others may notice.
 pub(super) fn written_address(body: &Body, inst: Inst) -> Option<Value> {
@@ -87,6 +57,8 @@ pub(super) struct Provenance<'a> {
     pub(super) functions: Vec<Func>,
     pointers: HashMap<Func, SecondaryMap<Inst, Memory>>,
     pending: Vec<Func>,
+    /// The callers of each function that is not among them so far.
+    waiting: HashMap<Func, Vec<Func>>,
     /// Whether a private address is put where we lose sight of it, so that any pointer may be it.
     pub(super) has_leak: bool,
 }
@@ -99,6 +71,7 @@ impl<'a> Provenance<'a> {
             functions: Vec::new(),
             pointers: HashMap::new(),
             pending: Vec::new(),
+            waiting: HashMap::new(),
             has_leak: false,
         };
         provenance.enter(
@@ -139,6 +112,8 @@ impl<'a> Provenance<'a> {
     fn enter(&mut self, func: Func, arguments: impl Iterator<Item = Memory>) {
         let mut has_changed = !self.contains(func);
         self.functions.extend(has_changed.then_some(func));
+        self.pending
+            .extend(self.waiting.remove(&func).unwrap_or_default());
         let pointers = self.pointers.entry(func).or_default();
         for ((index, param), argument) in (0..)
             .zip(body_of(self.module, func).params())
@@ -214,10 +189,18 @@ impl<'a> Provenance<'a> {
                             .map(|&argument| self.of(func, argument))
                             .collect();
                         self.enter(callee, arguments.into_iter());
+                    } else {
+                        let callers = self.waiting.entry(callee).or_default();
+                        callers.extend((callers.last() != Some(&func)).then_some(func));
                     }
-                    let returns_more =
-                        !body.ty(inst).is_ptr() && self.module.is_aggregate(body.ty(inst));
+                    let returns_more = self.module.is_aggregate(body.ty(inst));
                     self.has_leak |= returns_more && given.may_be_private();
+                }
+                if let Some(callee) = loop_body(self.module, body, inst) {
+                    self.enter(
+                        callee,
+                        [Memory::None, self.of(func, operands[2])].into_iter(),
+                    );
                 }
                 return from_memory.or(given);
             }

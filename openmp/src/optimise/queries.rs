@@ -31,7 +31,13 @@ pub(super) fn fold(optimiser: &mut Optimiser<'_>, placements: &Placements, kerne
             OmpGetThreadNum => is_alone.then_some(0),
             OmpGetNumThreads => is_alone.then_some(1),
             OmpInParallel | OmpGetActiveLevel => level.filter(|&level| level == 0),
-            OmpGetNumTeams | GetHardwareNumBlocks => kernel.and_then(|kernel| kernel.exact_teams),
+            // A launch may have fewer teams and threads than the kernel asks for, so only 1 is certain.
+            OmpGetNumTeams | GetHardwareNumBlocks => kernel
+                .and_then(|kernel| kernel.max_teams)
+                .filter(|&teams| teams == 1),
+            OmpGetTeamNum => kernel
+                .filter(|kernel| kernel.max_teams == Some(1))
+                .map(|_| 0),
             GetHardwareNumThreadsInBlock => kernel
                 .and_then(|kernel| kernel.max_threads)
                 .filter(|&threads| threads == 1),

@@ -9,10 +9,10 @@ use ompir_opt::RemarkKind;
 
 use super::Optimiser;
 use super::callees::{Callee, has_effect, promises_progress};
-use super::provenance::is_own_slot;
 use crate::call_graph::{Site, as_function, body_of, is_call};
 use crate::device_runtime::edit_at;
 use crate::device_runtime::region::{self, Parallel, THREAD_PARAMS};
+use crate::pointer::is_own_slot;
 
 /// Where the arguments of a host region start, in `__kmpc_fork_call(location, count, function, ...)`.
 const FORK_ARGUMENTS: usize = 3;
@@ -262,11 +262,26 @@ fn merge(optimiser: &mut Optimiser<'_>, run: &[Site]) {
 /// Removes a barrier that is followed, with nothing between that other threads could notice, by
 /// another or by the end of its region.
 pub(super) fn remove_redundant_barriers(optimiser: &mut Optimiser<'_>) {
+    let module = &*optimiser.module;
+    // On a host a barrier also waits for tasks, which may use the frame of the function that it is in.
+    let may_make_tasks = |func: Func| {
+        module[func].runtime_call().map_or(
+            module.is_declaration(func) && !module.symbol_name(func).starts_with("llvm."),
+            |call| {
+                matches!(
+                    call,
+                    RuntimeCall::OmpTaskAlloc | RuntimeCall::OmpTargetTaskAlloc
+                )
+            },
+        )
+    };
+    let may_defer_tasks = !module.target().is_some_and(|target| target.is_gpu())
+        && module.functions().any(may_make_tasks);
     for (_, site) in optimiser
         .sites(|call| call == RuntimeCall::Barrier)
         .collect::<Vec<_>>()
     {
-        if is_redundant(optimiser, site) {
+        if is_redundant(optimiser, site, may_defer_tasks) {
             optimiser.remark(
                 RemarkKind::Applied,
                 "OMP190",
@@ -280,7 +295,7 @@ pub(super) fn remove_redundant_barriers(optimiser: &mut Optimiser<'_>) {
     }
 }
 
-fn is_redundant(optimiser: &Optimiser<'_>, barrier: Site) -> bool {
+fn is_redundant(optimiser: &Optimiser<'_>, barrier: Site, may_defer_tasks: bool) -> bool {
     const FARTHEST: usize = 64;
     let module = &*optimiser.module;
     let body = barrier.body(module);
@@ -291,14 +306,6 @@ fn is_redundant(optimiser: &Optimiser<'_>, barrier: Site) -> bool {
             body.next_inst(inst)
         }
     };
-    // A task that the barrier would have waited for may still use the frame.
-    let may_have_tasks = || {
-        module.functions().any(|func| {
-            module[func].runtime_call() == Some(RuntimeCall::OmpTaskAlloc)
-                || module.is_declaration(func) && module[func].runtime_call().is_none()
-        })
-    };
-    let is_on_gpu = module.target().is_some_and(|target| target.is_gpu());
     for inst in std::iter::successors(next(&barrier.inst), next).take(FARTHEST) {
         match body.op(inst) {
             Op::Call(..)
@@ -308,10 +315,9 @@ fn is_redundant(optimiser: &Optimiser<'_>, barrier: Site) -> bool {
                 return true;
             }
             Op::Ret => {
-                return is_only_a_region(optimiser, barrier.func)
-                    && (is_on_gpu || !may_have_tasks());
+                return is_only_a_region(optimiser, barrier.func) && !may_defer_tasks;
             }
-            Op::Intrinsic(Intrinsic::LifetimeEnd, _) if is_on_gpu || !may_have_tasks() => {}
+            Op::Intrinsic(Intrinsic::LifetimeEnd, _) if !may_defer_tasks => {}
             Op::Br => {}
             _ if (body.effects(module, inst) - Effects::UNSPECULATABLE).is_empty() => {}
             _ => return false,

@@ -11,7 +11,7 @@ use ompir_ir::{
 use ompir_opt::RemarkKind;
 
 use super::Optimiser;
-use super::callees::{Callee, Summaries, has_effect};
+use super::callees::{Callee, Summaries, has_effect, loop_body};
 use super::guard::{Action, Plan};
 use super::provenance::{Memory, Provenance, written_address};
 use crate::call_graph::{Site, body_of, is_call};
@@ -219,6 +219,12 @@ impl Planner<'_> {
             | OmpSetMaxActiveLevels => Ok(None),
             AllocShared | FreeShared | Alloc | AlignedAlloc | Free | OmpAlloc | OmpAlignedAlloc
             | OmpFree | Flush | OmpGetWtime => Ok(Some(Action::Guard)),
+            // The body of a callback loop is a callee like any other.
+            DistributeStaticLoop(_) | ForStaticLoop(_)
+                if loop_body(self.optimiser.module, body, inst).is_some() =>
+            {
+                Ok(Some(Action::Read))
+            }
             TeamsReduce if !self.provenance.has_leak => Ok(Some(Action::Guard)),
             _ if (call.effect() == RuntimeEffect::Local || matches!(call, DispatchNext(_)))
                 && keeps_own_books() =>
@@ -235,11 +241,12 @@ fn separate(optimiser: &mut Optimiser<'_>, mut plans: Vec<Plan>) -> Vec<Plan> {
     let replicated: HashSet<Func> = plans.iter().map(|plan| plan.func).collect();
     let mut calls: Vec<(Site, Func)> = Vec::new();
     for Plan { func, actions } in &plans {
+        let (module, body) = (&*optimiser.module, body_of(optimiser.module, *func));
         let callee = |inst| {
-            optimiser
-                .module
-                .direct_callee(body_of(optimiser.module, *func), inst)
+            module
+                .direct_callee(body, inst)
                 .filter(|callee| replicated.contains(callee))
+                .or_else(|| loop_body(module, body, inst))
         };
         calls.extend(
             actions
@@ -255,11 +262,12 @@ fn separate(optimiser: &mut Optimiser<'_>, mut plans: Vec<Plan>) -> Vec<Plan> {
         calls.iter().map(|&(site, callee)| (callee, site.func)),
     );
     let is_used_elsewhere = |&func: &Func| {
-        let is_lent = optimiser
-            .graph
-            .mentions(func)
-            .iter()
-            .any(|site| is_call(site.body(optimiser.module), site.inst));
+        let is_lent = optimiser.graph.mentions(func).iter().any(|site| {
+            is_call(site.body(optimiser.module), site.inst)
+                && !(replicated.contains(&site.func)
+                    && loop_body(optimiser.module, site.body(optimiser.module), site.inst)
+                        .is_some())
+        });
         !optimiser.module[func].is_kernel()
             && (optimiser.has_unknown_callers(func)
                 || is_lent
@@ -287,7 +295,14 @@ fn separate(optimiser: &mut Optimiser<'_>, mut plans: Vec<Plan>) -> Vec<Plan> {
         if let Some(&copy) = copies.get(&callee) {
             let caller = copies.get(&site.func).copied().unwrap_or(site.func);
             optimiser.module.edit_body(caller, |body, module| {
-                body.set_operand(site.inst, 0, module.address_of(copy))
+                let (old, new) = (
+                    module.address_of(callee).into(),
+                    module.address_of(copy).into(),
+                );
+                body.map_operands(
+                    site.inst,
+                    |operand| if operand == old { new } else { operand },
+                );
             });
         }
     }

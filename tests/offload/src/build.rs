@@ -51,7 +51,7 @@ pub enum Hardware {
 /// How to build one program.
 #[derive(Clone, Debug)]
 pub struct Build<'a> {
-    /// The C or C++ file.
+    /// The C, C++ or Fortran file.
     pub source: &'a Path,
     /// The chip.
     pub arch: &'a str,
@@ -117,6 +117,7 @@ impl<'a> Build<'a> {
             "device.ptx"
         });
         let level: &[&str] = match self.front_end {
+            FrontEnd::Unoptimised if self.is_fortran() => &["-O0"],
             FrontEnd::Unoptimised => &["-O2", "-Xclang", "-disable-llvm-passes"],
             FrontEnd::Optimised => &["-O2"],
             FrontEnd::OptNone => &["-O0"],
@@ -208,7 +209,31 @@ impl<'a> Build<'a> {
         Some(if sm <= 90 { "+ptx80" } else { "+ptx88" })
     }
 
+    fn is_fortran(&self) -> bool {
+        self.source
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("f90"))
+    }
+
+    /// Flang, for Fortran.
     fn clang(&self, version: Llvm) -> Outcome<Command> {
+        if self.is_fortran() {
+            let mut flang = command(Tool::Flang)?;
+            flang
+                .args([
+                    "-fopenmp",
+                    "-nogpulib",
+                    &format!("--offload-arch={}", self.arch),
+                    "-module-dir",
+                ])
+                .arg(self.directory);
+            flang.args(
+                self.ptx_feature()
+                    .into_iter()
+                    .flat_map(|feature| ["-Xflang", "-target-feature", "-Xflang", feature]),
+            );
+            return Ok(flang);
+        }
         let is_c = self
             .source
             .extension()
@@ -247,7 +272,13 @@ impl<'a> Build<'a> {
         let registration =
             compile_cached(include_str!("register.c"), &["-c", "-fPIC"], "register.o")?;
         translate(
-            linker()?.arg(registration).args(self.cflags),
+            linker_with(if self.is_fortran() {
+                Tool::Flang
+            } else {
+                Tool::ClangCxx(Llvm::V22)
+            })?
+            .arg(registration)
+            .args(self.cflags),
             &object,
             &program,
         )?;
@@ -259,9 +290,9 @@ fn translate(command: &mut Command, input: &Path, output: &Path) -> Outcome {
     command.arg(input).arg("-o").arg(output).run().map(drop)
 }
 
-fn linker() -> Outcome<Command> {
+fn linker_with(driver: Tool) -> Outcome<Command> {
     let libraries = path_of(Tool::OpenMpLibraries(Llvm::V22))?;
-    let mut linker = command(Tool::ClangCxx(Llvm::V22))?;
+    let mut linker = command(driver)?;
     linker
         .args(["-fuse-ld=lld", "-lomp", "-lomptarget", "-latomic", "-L"])
         .arg(&libraries)
@@ -280,6 +311,10 @@ pub fn link_host(module: &str, directory: &Path) -> Outcome<PathBuf> {
         &source,
         &object,
     )?;
-    translate(&mut linker()?, &object, &program)?;
+    translate(
+        &mut linker_with(Tool::ClangCxx(Llvm::V22))?,
+        &object,
+        &program,
+    )?;
     Ok(program)
 }

@@ -110,57 +110,78 @@ define i64 @__kmpc_shuffle_int64(i64 %value, i16 %distance, i16 %width) {
   ret i64 %result
 }
 
-; Each team's main thread deposits its items in a slot of the buffer, and the last team to do so
-; combines the slots. Gives 1 to the thread that holds the result.
-;
-; In a kernel that was SPMD from the start every thread has items of its own to work in, so the
-; whole block shares that last step.
+; Gives 1 to the thread that holds the result of all teams. Clang calls this outside any region,
+; flang inside one; either way, the first thread's items are the team's.
 define i32 @__kmpc_nvptx_teams_reduce_nowait_v2(ptr %location, ptr %buffer, i32 %slots, i64 %size, ptr %items, ptr %shuffle, ptr %gather, ptr %store, ptr %fold.into, ptr %load, ptr %fold.from) {
 entry:
-  %teams = call i32 @ompir.gpu.grid.dim.x()
-  %filled = call i32 @llvm.umin.i32(i32 %teams, i32 %slots)
+  %context = call i32 @__ompir_context()
+  %level = call i32 @context.level()
+  %is.sequential = icmp eq i32 %level, 0
   %is.generic = call i1 @context.is.generic()
   %is.converted = call i1 @context.is.converted()
-  %is.serial = or i1 %is.generic, %is.converted
+  %is.once = or i1 %is.generic, %is.converted
+  br i1 %is.sequential, label %sequential, label %reduce
+sequential:
+  br i1 %is.once, label %once, label %everywhere
+once:
   %is.main = call i1 @is.main.thread()
-  br i1 %is.main, label %deposit, label %deposited
+  br i1 %is.main, label %reduce, label %idle
+idle:
+  ret i32 0
+everywhere:
+  ; In a kernel that was SPMD from the start each thread has items of its own, and so can help.
+  %block = call i32 @context.of.region(i32 1)
+  br label %reduce
+reduce:
+  %team = phi i32 [ %context, %entry ], [ %context, %once ], [ %block, %everywhere ]
+  call void @__ompir_enter(i32 %team)
+  %holds = call i1 @teams.reduce(i32 %slots, ptr %items, ptr %shuffle, ptr %gather, ptr %store, ptr %fold.into, ptr %load, ptr %fold.from)
+  %result = zext i1 %holds to i32
+  ret i32 %result
+}
+
+; Each team deposits its items in a slot of the buffer, and the last to do so combines the slots.
+define internal i1 @teams.reduce(i32 %slots, ptr %items, ptr %shuffle, ptr %gather, ptr %store, ptr %fold.into, ptr %load, ptr %fold.from) {
+entry:
+  %rank = call i32 @team.rank()
+  %is.alone = call i1 @team.is.alone()
+  %is.first = icmp eq i32 %rank, 0
+  br i1 %is.first, label %deposit, label %deposited
 deposit:
   %was.last = call i1 @teams.deposit(ptr %items, i32 %slots, ptr %store, ptr %fold.into)
-  br i1 %is.serial, label %deposited, label %announce
+  br i1 %is.alone, label %deposited, label %announce
 announce:
   %announced = zext i1 %was.last to i32
   store i32 %announced, ptr addrspace(3) @is.last.team, align 4
   br label %deposited
 deposited:
   %finishes = phi i1 [ false, %entry ], [ %was.last, %deposit ], [ %was.last, %announce ]
-  br i1 %is.serial, label %serial, label %parallel
-serial:
-  br i1 %finishes, label %collect.all, label %done
-collect.all:
-  call void @teams.collect(ptr %items, ptr %load, ptr %fold.from, i32 0, i32 %filled, i32 1)
-  br label %done
-parallel:
-  call void @ompir.gpu.barrier()
+  br i1 %is.alone, label %decide, label %listen
+listen:
+  call void @team.barrier()
   %flag = load i32, ptr addrspace(3) @is.last.team, align 4
-  %is.last = icmp ne i32 %flag, 0
+  %heard = icmp ne i32 %flag, 0
+  br label %decide
+decide:
+  %is.last = phi i1 [ %finishes, %deposited ], [ %heard, %listen ]
   br i1 %is.last, label %share, label %done
 share:
-  %thread = call i32 @ompir.gpu.thread.id.x()
-  %threads = call i32 @ompir.gpu.block.dim.x()
-  %holders = call i32 @llvm.umin.i32(i32 %threads, i32 %filled)
-  %holds = icmp ult i32 %thread, %holders
-  br i1 %holds, label %collect.some, label %merge
-collect.some:
-  call void @teams.collect(ptr %items, ptr %load, ptr %fold.from, i32 %thread, i32 %filled, i32 %threads)
-  br label %merge
+  %teams = call i32 @ompir.gpu.grid.dim.x()
+  %filled = call i32 @llvm.umin.i32(i32 %teams, i32 %slots)
+  %threads = call i32 @team.size()
+  %holds = icmp ult i32 %rank, %filled
+  br i1 %holds, label %collect, label %collected
+collect:
+  call void @teams.collect(ptr %items, ptr %load, ptr %fold.from, i32 %rank, i32 %filled, i32 %threads)
+  br label %collected
+collected:
+  br i1 %is.alone, label %done, label %merge
 merge:
-  %context = call i32 @context.of.region(i32 1)
-  call void @__ompir_enter(i32 %context)
+  %holders = call i32 @llvm.umin.i32(i32 %threads, i32 %filled)
   call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders)
   br label %done
 done:
-  %result = zext i1 %finishes to i32
-  ret i32 %result
+  ret i1 %finishes
 }
 
 ; With a slot for every team, each takes its own, and the order of combination is fixed. Otherwise

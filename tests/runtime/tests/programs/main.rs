@@ -1,4 +1,4 @@
-//! C programs that stress the device runtime, and random generic kernels, on the simulators.
+//! C and Fortran programs that stress the device runtime, and random generic kernels, on the simulators.
 //!
 //! The settings without the OpenMP optimiser show that it changes no value. By default each
 //! program runs in two settings; with `OMPIR_FULL_MATRIX` set, in all. `OMPIR_RANDOM_KERNELS` sets
@@ -10,7 +10,9 @@ use std::path::Path;
 use std::process::Command;
 
 use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, Simulation, TOOLS};
-use ompir_test_support::{Outcome, Trial, files_in, repository, run_trials, stem, tempdir, trial};
+use ompir_test_support::{
+    Outcome, Tool, Trial, files_in, repository, run_trials, stem, tempdir, trial,
+};
 
 type Setting = (&'static str, FrontEnd, BackEnd);
 
@@ -54,12 +56,13 @@ fn prints(source: &Path, expected: &str, (arch, front_end, back_end): Setting) -
 
 fn in_setting(
     name: &str,
+    needs: &[Tool],
     setting @ (arch, front_end, back_end): Setting,
     test: impl FnOnce(Setting) -> Outcome + Send + 'static,
 ) -> Trial {
     trial(
         format!("{name}::{arch}::{front_end:?}::{back_end:?}"),
-        &TOOLS,
+        needs,
         move || test(setting),
     )
 }
@@ -74,11 +77,19 @@ fn main() {
         }
     };
     let mut trials = Vec::new();
-    for (index, source) in files_in(repository().join("tests/runtime/programs"), &["c"])
+    for (index, source) in files_in(repository().join("tests/runtime/programs"), &["c", "f90"])
         .into_iter()
         .enumerate()
     {
         let name = stem(&source);
+        let needs = [
+            &TOOLS[..],
+            source
+                .ends_with("fortran.f90")
+                .then_some(Tool::Flang)
+                .as_slice(),
+        ]
+        .concat();
         let is_nvidia_only = name == "nvidia_only";
         let expected = if is_nvidia_only {
             "from the GPU: 42 2.5\nok\n"
@@ -90,7 +101,7 @@ fn main() {
             .filter(|setting| !is_nvidia_only || setting.0.starts_with("sm"))
         {
             let source = source.clone();
-            trials.push(in_setting(&name, setting, move |setting| {
+            trials.push(in_setting(&name, &needs, setting, move |setting| {
                 prints(&source, expected, setting)
             }));
         }
@@ -114,7 +125,7 @@ fn main() {
         trials.extend(
             settings_for(seed)
                 .iter()
-                .map(|&setting| in_setting(&format!("random_{seed}"), setting, test)),
+                .map(|&setting| in_setting(&format!("random_{seed}"), &TOOLS, setting, test)),
         );
     }
     run_trials(trials)
