@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::ValueEnum;
+use ompir_sim_core::Races;
 use ompir_test_support::{Llvm, Outcome, Run, Tool};
 
 use crate::code::is_amd;
 use crate::tools::{command, compile_cached, ompir_binary, path_of};
-use crate::{DeviceCode, stand_in_image};
+use crate::{DeviceCode, Simulation, stand_in_image};
 
 /// What clang does to the device IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -42,7 +43,7 @@ pub enum BackEnd {
 /// Where the kernels will run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hardware {
-    /// Under a [`Simulation`](crate::Simulation).
+    /// Under a [`Simulation`].
     Simulator,
     /// On a real GPU.
     Gpu,
@@ -105,6 +106,20 @@ impl<'a> Build<'a> {
             Hardware::Gpu => {}
         }
         self.host()
+    }
+
+    /// The simulation that suits the program.
+    pub fn simulation(&self) -> Simulation {
+        let has_met_openmp_opt =
+            self.front_end == FrontEnd::Optimised || self.back_end == BackEnd::Stock;
+        Simulation {
+            races: if has_met_openmp_opt {
+                Races::BetweenWrites
+            } else {
+                Races::All
+            },
+            ..Simulation::new(self.arch)
+        }
     }
 
     /// Compiles the device side, and gives the file of PTX or AMD assembly.

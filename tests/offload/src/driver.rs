@@ -165,6 +165,7 @@ impl<'a> Driver<'a> {
             dynamic_shared_bytes,
             arguments,
             seed: self.settings.seed,
+            races: self.settings.races,
             stack_bytes,
             ..Launch::new(1, 1)
         };

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Output};
 
-use ompir_sim_core::Statistics;
+use ompir_sim_core::{Races, Statistics};
 use ompir_test_support::{Failed, Outcome};
 
 use crate::driver::Driver;
@@ -15,6 +15,7 @@ use crate::tools::compile_cached;
 pub struct Simulation {
     pub(crate) warp_size: u32,
     pub(crate) seed: u64,
+    pub(crate) races: Races,
     pub(crate) block_limit: Option<u32>,
 }
 
@@ -37,6 +38,7 @@ impl Simulation {
         Self {
             warp_size: if arch.starts_with("gfx9") { 64 } else { 32 },
             seed: 0,
+            races: Races::All,
             block_limit: None,
         }
     }

@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, Simulation, TOOLS};
+use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, TOOLS};
 use ompir_test_support::{
     Llvm, Outcome, Run, Tool, Trial, run_trials, stem, tempdir, trial, workloads,
 };
@@ -43,19 +43,19 @@ fn other_settings() -> Vec<Setting> {
 
 fn prints_ok(source: &Path, (arch, front_end, back_end): Setting) -> Outcome {
     let directory = tempdir()?;
-    let program = Build {
+    let build = Build {
         front_end,
         back_end,
         ..Build::new(source, arch, directory.path())
-    }
-    .program(Hardware::Simulator)?;
+    };
+    let program = build.program(Hardware::Simulator)?;
     // LLVM's runtime relies on lanes that stay together, and on whole warps.
     for &(seed, block) in if back_end == BackEnd::Stock {
         &SCHEDULES[..1]
     } else {
         &SCHEDULES
     } {
-        let simulation = Simulation::new(arch).seed(seed);
+        let simulation = build.simulation().seed(seed);
         let simulation = block.map_or(simulation.clone(), |threads| simulation.block(threads));
         assert_eq!(
             simulation.run(&mut Command::new(&program))?.success()?,

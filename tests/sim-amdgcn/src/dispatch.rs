@@ -184,6 +184,7 @@ impl Dispatch<'_> {
         let lds = Lds::new(
             self.descriptor.lds_bytes + self.launch.dynamic_shared_bytes,
             waves.len(),
+            self.launch.races,
         );
         Ok(Block { id, waves, lds })
     }

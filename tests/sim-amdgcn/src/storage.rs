@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
-use ompir_sim_core::{Access, Bytes, Fault, FaultKind, Memory, RaceDetector, Word};
+use ompir_sim_core::{Access, Bytes, Fault, FaultKind, Memory, RaceDetector, Races, Word};
 
 use crate::alu::low_bits;
 use crate::definedness::Bits;
@@ -136,10 +136,10 @@ pub(crate) struct Lds {
 }
 
 impl Lds {
-    pub(crate) fn new(bytes: u32, waves: usize) -> Self {
+    pub(crate) fn new(bytes: u32, waves: usize, races: Races) -> Self {
         Self {
             bytes: Bytes::undefined(bytes as usize),
-            races: RaceDetector::new(waves),
+            races: RaceDetector::new(waves, races),
             atomic_dwords: HashSet::new(),
             suspected: Vec::new(),
             suspected_dwords: HashSet::new(),

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use crate::Scalar;
+use crate::{Races, Scalar};
 
 /// The geometry, arguments and settings of one kernel launch.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct Launch {
     pub seed: u64,
     /// Stack bytes for each thread of a kernel whose need is not known beforehand.
     pub stack_bytes: u32,
+    /// Which races on shared memory are faults.
+    pub races: Races,
     /// The launch faults after this many warp instructions.
     pub instruction_limit: u64,
 }
@@ -32,6 +34,7 @@ impl Launch {
             dynamic_shared_bytes: 0,
             arguments: Vec::new(),
             seed: 0,
+            races: Races::All,
             stack_bytes: 16 << 10,
             instruction_limit: 1 << 28,
         }

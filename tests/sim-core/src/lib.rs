@@ -14,4 +14,4 @@ pub use device::{Device, Global, Kernel, Program, Scalar};
 pub use fault::{Fault, FaultKind};
 pub use launch::{Launch, Report, Statistics};
 pub use memory::{Bytes, Memory, Word};
-pub use race::{Access, RaceDetector};
+pub use race::{Access, RaceDetector, Races};

@@ -26,6 +26,16 @@ pub enum Access {
     AtomicWrite,
 }
 
+/// Which races are faults.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Races {
+    /// All of them.
+    All,
+    /// Only those between two writes. When LLVM's OpenMP optimiser makes a kernel SPMD, every
+    /// thread loads what only the main thread goes on to use and overwrite.
+    BetweenWrites,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Event {
     time: u32,
@@ -46,6 +56,7 @@ type Clock = Rc<[u32]>;
 
 /// The access history of one block's shared memory.
 pub struct RaceDetector {
+    races: Races,
     bytes: Vec<History>,
     clocks: Vec<Clock>,
     released: HashMap<u64, Clock>,
@@ -58,8 +69,9 @@ pub struct RaceDetector {
 
 impl RaceDetector {
     /// A detector for a block of this many agents.
-    pub fn new(agents: usize) -> Self {
+    pub fn new(agents: usize, races: Races) -> Self {
         Self {
+            races,
             bytes: Vec::new(),
             clocks: vec![vec![0; agents].into(); agents],
             released: HashMap::new(),
@@ -108,6 +120,7 @@ impl RaceDetector {
         for history in &mut self.bytes[range] {
             match access {
                 Access::SilentWrite => history.silent_write = event,
+                Access::Read | Access::AtomicRead if self.races == Races::BetweenWrites => {}
                 Access::Read | Access::AtomicRead => {
                     // Where many agents store one value, any of those stores will do.
                     let repeated = history.silent_write.time >= history.write.time;
@@ -196,7 +209,7 @@ mod tests {
     use super::*;
 
     fn write_then_read(between: impl FnOnce(&mut RaceDetector)) -> Result<(), Fault> {
-        let mut races = RaceDetector::new(3);
+        let mut races = RaceDetector::new(3, Races::All);
         races.access(0, 8, 4, Access::Write)?;
         between(&mut races);
         races.access(1, 10, 1, Access::Read)
@@ -219,8 +232,17 @@ mod tests {
     }
 
     #[test]
+    fn reads_can_be_left_unchecked() {
+        let mut races = RaceDetector::new(2, Races::BetweenWrites);
+        races.access(0, 0, 4, Access::Read).unwrap();
+        races.access(1, 0, 4, Access::Write).unwrap();
+        races.access(0, 0, 4, Access::Read).unwrap();
+        assert!(races.access(0, 0, 4, Access::Write).is_err());
+    }
+
+    #[test]
     fn a_write_races_with_an_earlier_reader() {
-        let mut races = RaceDetector::new(2);
+        let mut races = RaceDetector::new(2, Races::All);
         races.access(0, 0, 4, Access::Read).unwrap();
         races.access(1, 0, 4, Access::Read).unwrap();
         assert_eq!(

@@ -31,6 +31,7 @@ pub fn load(ptx: &str, memory: &mut Memory) -> Result<Module, Fault> {
         scopes: vec![HashMap::new()],
         body: function::Draft::default(),
         used_functions: Vec::new(),
+        undefined_variables: Vec::new(),
     };
     loader
         .module()
@@ -66,8 +67,6 @@ enum Symbol {
         address: Operand,
         size: u32,
     },
-    /// An `.extern` variable.
-    Unresolved,
     Function(usize),
 }
 
@@ -78,6 +77,8 @@ struct Loader<'a> {
     scopes: Vec<HashMap<&'a str, Symbol>>,
     body: function::Draft<'a>,
     used_functions: Vec<usize>,
+    /// The `.extern` variables that no definition has followed yet.
+    undefined_variables: Vec<&'a str>,
 }
 
 impl<'a> Loader<'a> {
@@ -96,7 +97,12 @@ impl<'a> Loader<'a> {
                 self.tokens.take();
             }
             match self.tokens.peek() {
-                "" => return Ok(()),
+                "" => {
+                    let undefined = self.undefined_variables.first();
+                    return undefined.map_or(Ok(()), |name| {
+                        Err(invalid(format!("variable `{name}` is not defined")))
+                    });
+                }
                 ".file" => self.tokens.skip_line(),
                 ".section" => self.tokens.skip_past("}"),
                 ".pragma" => self.tokens.skip_past(";"),
@@ -128,7 +134,7 @@ impl<'a> Loader<'a> {
             .expect("the module's scope stays")
             .insert(name, symbol)
         {
-            None | Some(Symbol::Unresolved) => Ok(()),
+            None => Ok(()),
             Some(_) => Err(invalid(format!("`{name}` is declared twice"))),
         }
     }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use clap::Parser;
 use object::{Object, ObjectSection};
-use ompir_offload::{BackEnd, Build, Hardware, Simulation};
+use ompir_offload::{BackEnd, Build, Hardware};
 use ompir_test_support::{Outcome, Run, Tool, stem, tempdir, workloads};
 
 /// Prints, for each chip, a table of ompir's figures over llc's
@@ -141,8 +141,9 @@ fn print_table(arch: &str, rows: &[(String, Figures, Figures)]) {
 }
 
 fn measure_amd(build: &Build) -> Outcome<Figures> {
-    let ending =
-        Simulation::new(build.arch).run(&mut Command::new(build.program(Hardware::Simulator)?))?;
+    let ending = build
+        .simulation()
+        .run(&mut Command::new(build.program(Hardware::Simulator)?))?;
     let statistics = ending.statistics;
     ending.success()?;
 

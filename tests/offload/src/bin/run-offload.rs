@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 use clap::Parser;
-use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, Simulation};
+use ompir_offload::{BackEnd, Build, FrontEnd, Hardware};
 use ompir_test_support::Outcome;
 
 /// Runs a C or C++ OpenMP program with ompir's device code, on a simulator or a GPU.
@@ -96,7 +96,7 @@ fn run(options: &Options) -> Outcome<ExitStatus> {
         return run_on_gpu(&mut command);
     }
 
-    let mut simulation = Simulation::new(&options.arch).seed(options.seed);
+    let mut simulation = build.simulation().seed(options.seed);
     if let Some(threads) = options.block {
         simulation = simulation.block(threads as u32);
     }

@@ -28,9 +28,6 @@ impl Loader<'_> {
                     other => other,
                 })
             }
-            Some(Symbol::Unresolved) => Err(invalid(format!(
-                "variable `{name}` is used but not defined"
-            ))),
             None => predefined(name).ok_or_else(|| invalid(format!("`{name}` is not declared"))),
         }
     }

@@ -71,61 +71,109 @@ impl<'a> Loader<'a> {
             other => return Err(invalid(format!("unexpected `{other}`"))),
         };
         let declaration = self.declaration()?;
-        let name = declaration.name;
-        let variable = |address, size| Symbol::Variable {
-            space,
-            address: Operand::Immediate(address),
-            size: size as u32,
-        };
-        match (space, is_extern) {
-            (Space::Shared, true) => {
-                self.declare(name, variable(DYNAMIC_SHARED as u64 * SHARED_STRIDE, 0))?
-            }
-            (_, true) => self.declare(name, Symbol::Unresolved)?,
-            (Space::Shared, false) => {
-                let size = declaration
-                    .size
-                    .filter(|&size| size as u64 <= SHARED_STRIDE);
-                let size =
-                    size.ok_or_else(|| invalid(format!("`{name}` does not fit in shared memory")))?;
-                self.declare(
-                    name,
-                    variable(self.module.shared.len() as u64 * SHARED_STRIDE, size),
-                )?;
-                self.module.shared.push(SharedVariable {
-                    name: name.into(),
-                    size,
-                });
-            }
-            (_, false) => {
-                let size = declaration
-                    .size
-                    .unwrap_or_else(|| self.initialiser_length() * declaration.element.bytes());
-                // Atomics on bytes work on the word around them.
-                let padded = size.next_multiple_of(4);
-                let address = self
-                    .memory
-                    .allocate_zeroed(padded, declaration.align.max(4).into());
-                self.declare(name, variable(address, size))?;
-                let mut bytes = Vec::new();
-                if self.tokens.eat("=") {
-                    self.initialiser(declaration.element, &mut bytes)?;
-                }
-                if bytes.len() > size {
-                    return Err(invalid(format!("the initialiser of `{name}` is too long")));
-                }
-                self.memory.write(address, &bytes)?;
-                if space == Space::Const {
-                    self.memory.protect(address)?;
-                }
-                self.module.globals.push(Global {
-                    name: name.into(),
-                    address,
-                    size,
-                });
-            }
+        if space == Space::Shared {
+            self.shared_variable(&declaration, is_extern)?;
+        } else {
+            self.global_variable(space, &declaration, is_extern)?;
         }
         self.tokens.expect(";")
+    }
+
+    fn declare_at(
+        &mut self,
+        name: &'a str,
+        space: Space,
+        address: u64,
+        size: usize,
+    ) -> Result<(), Fault> {
+        self.declare(
+            name,
+            Symbol::Variable {
+                space,
+                address: Operand::Immediate(address),
+                size: size as u32,
+            },
+        )
+    }
+
+    fn shared_variable(
+        &mut self,
+        &Declaration { name, size, .. }: &Declaration<'a>,
+        is_extern: bool,
+    ) -> Result<(), Fault> {
+        if is_extern {
+            return self.declare_at(
+                name,
+                Space::Shared,
+                DYNAMIC_SHARED as u64 * SHARED_STRIDE,
+                0,
+            );
+        }
+        let size = size.filter(|&size| size as u64 <= SHARED_STRIDE);
+        let size =
+            size.ok_or_else(|| invalid(format!("`{name}` does not fit in shared memory")))?;
+        let address = self.module.shared.len() as u64 * SHARED_STRIDE;
+        self.module.shared.push(SharedVariable {
+            name: name.into(),
+            size,
+        });
+        self.declare_at(name, Space::Shared, address, size)
+    }
+
+    fn global_variable(
+        &mut self,
+        space: Space,
+        &Declaration {
+            name,
+            element,
+            align,
+            size,
+        }: &Declaration<'a>,
+        is_extern: bool,
+    ) -> Result<(), Fault> {
+        let size = size.unwrap_or_else(|| self.initialiser_length() * element.bytes());
+        let announced = self
+            .undefined_variables
+            .extract_if(.., |other| *other == name)
+            .count()
+            > 0;
+        let address = match self.lookup(name) {
+            Some(Symbol::Variable {
+                address: Operand::Immediate(address),
+                size: before,
+                ..
+            }) if announced && before as usize == size => address,
+            _ => {
+                // Atomics on bytes work on the word around them.
+                let address = self
+                    .memory
+                    .allocate_zeroed(size.next_multiple_of(4), align.max(4).into());
+                self.declare_at(name, space, address, size)?;
+                address
+            }
+        };
+        if is_extern {
+            self.undefined_variables.push(name);
+            return Ok(());
+        }
+
+        let mut bytes = Vec::new();
+        if self.tokens.eat("=") {
+            self.initialiser(element, &mut bytes)?;
+        }
+        if bytes.len() > size {
+            return Err(invalid(format!("the initialiser of `{name}` is too long")));
+        }
+        self.memory.write(address, &bytes)?;
+        if space == Space::Const {
+            self.memory.protect(address)?;
+        }
+        self.module.globals.push(Global {
+            name: name.into(),
+            address,
+            size,
+        });
+        Ok(())
     }
 
     fn initialiser_length(&self) -> usize {

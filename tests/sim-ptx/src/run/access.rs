@@ -1,7 +1,7 @@
 //! Loads, stores and atomics in every state space.
 
 use ompir_sim_core::float::{Format, Rounding};
-use ompir_sim_core::{Access, Bytes, Fault, FaultKind, RaceDetector, Word};
+use ompir_sim_core::{Access, Bytes, Fault, FaultKind, RaceDetector, Races, Word};
 
 use super::execute::Executor;
 use super::integer::{self, spoilt_by};
@@ -23,11 +23,11 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn new(threads: usize) -> Self {
+    pub(super) fn new(threads: usize, races: Races) -> Self {
         Self {
             variables: Vec::new(),
             used: 0,
-            races: RaceDetector::new(threads),
+            races: RaceDetector::new(threads, races),
         }
     }
 }

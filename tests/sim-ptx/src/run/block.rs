@@ -71,7 +71,7 @@ impl Block {
             })
             .collect();
         Self {
-            shared: Shared::new(threads.len()),
+            shared: Shared::new(threads.len(), grid.launch.races),
             threads,
             warps,
             finished: false,
