@@ -66,6 +66,7 @@ pub(crate) fn compile(
     optimise::optimise(
         &mut function,
         &shape,
+        &plan,
         &facts,
         PerBank::new(scalars, budget.min(cap)),
     );

@@ -97,8 +97,7 @@ pub fn emit(module: VerifiedModule, options: &Options) -> Result<Assembly, Error
 fn lower(module: &mut Module, chip: Chip) -> Result<(), Error> {
     let has = |feature| match feature {
         Feature::Intrinsic(intrinsic, ty) => select::is_native_intrinsic(intrinsic, ty),
-        Feature::Atomic(op, ty, space) => select::native_atomic(chip, op, ty, space).is_some(),
-        _ => false,
+        _ => select::is_native_atomic(chip, feature),
     };
     let max_results = usize::from(abi::ARGUMENT_REGISTERS / 2);
     legalise(

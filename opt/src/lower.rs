@@ -49,6 +49,10 @@ pub enum Feature {
     Intrinsic(Intrinsic, Type),
     /// An atomic update of 32 or 64 bits.
     Atomic(RmwOp, Type, AddrSpace),
+    /// The same, if it need be atomic only within the device.
+    DeviceAtomic(RmwOp, Type, AddrSpace),
+    /// The same, if `!amdgpu.no.fine.grained.memory` rules out memory that the host shares.
+    CoarseAtomic(RmwOp, Type, AddrSpace),
 }
 
 /// What a back end wants of [`legalise`].

@@ -131,7 +131,7 @@ impl Frame {
                 &[abi::FRAME_POINTER.into()],
             ));
         }
-        out.push(Counts::ZERO.inst());
+        out.push(Counts::ZERO.drain());
         out.push(Inst::new(
             Opcode::SSetpc,
             &[],

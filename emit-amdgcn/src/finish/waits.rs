@@ -6,20 +6,28 @@
 
 use super::layout::{Knowledge, Run, insert_where_needed};
 use crate::chip::Chip;
-use crate::mir::{Counts, Inst, Opcode, Regs, Segment};
+use crate::mir::{Counts, Inst, Opcode, Operand, Regs, Segment};
 
 const MAX_VM_COUNT: u8 = 62;
+
+/// Sets `flag` if `wanted`, and returns whether that changed it.
+fn raise(flag: &mut bool, wanted: bool) -> bool {
+    wanted && !std::mem::replace(flag, true)
+}
 
 #[derive(Clone, Default)]
 struct Counter {
     /// The destination of each outstanding load, and the fewest operations that were issued after it.
     loads: Vec<(Regs, u8)>,
     out_of_order: bool,
+    /// Whether anything at all may be outstanding.
+    is_busy: bool,
 }
 
 impl Counter {
     fn issue(&mut self, inst: &Inst, in_order: bool, max: u8) {
         self.out_of_order |= !in_order;
+        self.is_busy = true;
         self.loads
             .iter_mut()
             .for_each(|(_, younger)| *younger = max.min(*younger + 1));
@@ -45,11 +53,13 @@ impl Counter {
         if let Some(count) = count {
             self.loads.retain(|&(_, younger)| younger < count);
             self.out_of_order &= count > 0;
+            self.is_busy &= count > 0;
         }
     }
 
     fn merge(&mut self, other: &Self) -> bool {
-        let mut changed = other.out_of_order && !std::mem::replace(&mut self.out_of_order, true);
+        let mut changed = raise(&mut self.out_of_order, other.out_of_order)
+            | raise(&mut self.is_busy, other.is_busy);
         for &(regs, younger) in &other.loads {
             match self.loads.iter_mut().find(|load| load.0 == regs) {
                 Some(load) if load.1 <= younger => continue,
@@ -66,11 +76,15 @@ impl Counter {
 struct Outstanding {
     vm: Counter,
     lgkm: Counter,
+    /// RDNA counts what returns no data apart, and only fences wait for that.
+    stores: bool,
 }
 
 impl Knowledge for Outstanding {
     fn merge(&mut self, other: &Self) -> bool {
-        self.vm.merge(&other.vm) | self.lgkm.merge(&other.lgkm)
+        self.vm.merge(&other.vm)
+            | self.lgkm.merge(&other.lgkm)
+            | raise(&mut self.stores, other.stores)
     }
 }
 
@@ -81,25 +95,42 @@ impl Outstanding {
     }
 
     fn step(&mut self, chip: Chip, inst: &Inst) -> Option<Inst> {
-        let needed = Counts {
-            vm: self.vm.count_for(inst),
-            lgkm: self.lgkm.count_for(inst),
+        let needed = match inst.opcode {
+            Opcode::DrainStores => {
+                return std::mem::take(&mut self.stores)
+                    .then(|| Inst::new(Opcode::SWaitStores, &[], &[Operand::ZERO]));
+            }
+            Opcode::Drain => {
+                let Counts { vm, lgkm } = Counts::of(inst);
+                Counts {
+                    vm: vm.filter(|_| self.vm.is_busy),
+                    lgkm: lgkm.filter(|_| self.lgkm.is_busy),
+                }
+            }
+            _ => Counts {
+                vm: self.vm.count_for(inst),
+                lgkm: self.lgkm.count_for(inst),
+            },
         };
         self.wait(needed);
         match inst.opcode {
-            Opcode::SWaitcnt => self.wait(Counts::of(inst)),
-            // A function waits for everything as it starts and as it returns.
-            Opcode::SSwappc => self.wait(Counts::ZERO),
+            // A function starts with this wait and ends with a drain, but leaves stores running.
+            Opcode::SWaitcnt | Opcode::SSwappc => {
+                self.wait(Counts::ZERO);
+                self.stores = true;
+            }
             Opcode::SRealTime | Opcode::SMessage => {
                 self.lgkm.issue(inst, false, chip.max_lgkm_count())
             }
+            Opcode::BufferWbl2 | Opcode::BufferInv | Opcode::BufferInvl2 => self.vm.is_busy = true,
             Opcode::Memory(segment, _) => {
-                // RDNA counts what returns no data elsewhere, and only fences wait for that.
-                let on_vm = chip.is_cdna() || !inst.defs().is_empty();
-                if on_vm && !matches!(segment, Segment::Constant | Segment::Lds) {
-                    self.vm.issue(inst, segment != Segment::Flat, MAX_VM_COUNT);
+                if matches!(segment, Segment::Global | Segment::Flat | Segment::Scratch) {
+                    match chip.is_cdna() || !inst.defs().is_empty() {
+                        true => self.vm.issue(inst, segment != Segment::Flat, MAX_VM_COUNT),
+                        false => self.stores = true,
+                    }
                 }
-                if !matches!(segment, Segment::Global | Segment::Scratch) {
+                if matches!(segment, Segment::Constant | Segment::Flat | Segment::Lds) {
                     self.lgkm
                         .issue(inst, segment == Segment::Lds, chip.max_lgkm_count());
                 }
@@ -114,6 +145,10 @@ pub(super) fn insert(chip: Chip, runs: &mut [Run]) {
     insert_where_needed(runs, |outstanding: &mut Outstanding, inst| {
         outstanding.step(chip, inst)
     });
+    for run in runs {
+        run.insts
+            .retain(|inst| !matches!(inst.opcode, Opcode::Drain | Opcode::DrainStores));
+    }
 }
 
 /// Waits for every memory operation as soon as it is issued.

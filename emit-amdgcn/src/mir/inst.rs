@@ -49,6 +49,13 @@ impl Counts {
         Inst::new(Opcode::SWaitcnt, &[], &[]).at(i32::from_le_bytes([vm, lgkm, 0, 0]))
     }
 
+    pub(crate) fn drain(self) -> Inst {
+        Inst {
+            opcode: Opcode::Drain,
+            ..self.inst()
+        }
+    }
+
     pub(crate) fn of(inst: &Inst) -> Self {
         let [vm, lgkm, ..] = inst
             .offset
@@ -100,9 +107,8 @@ impl Inst {
 
     /// Waits until every memory operation so far has completed, stores included.
     pub(crate) fn wait_for_everything(chip: Chip) -> impl Iterator<Item = Self> {
-        let stores =
-            (!chip.is_cdna()).then(|| Self::new(Opcode::SWaitStores, &[], &[Operand::ZERO]));
-        std::iter::once(Counts::ZERO.inst()).chain(stores)
+        let stores = (!chip.is_cdna()).then(|| Self::new(Opcode::DrainStores, &[], &[]));
+        std::iter::once(Counts::ZERO.drain()).chain(stores)
     }
 
     pub(crate) fn at(self, offset: i32) -> Self {

@@ -39,6 +39,10 @@ impl<T> PerBank<T> {
     pub(crate) fn new(scalar: T, vector: T) -> Self {
         Self([scalar, vector])
     }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut()
+    }
 }
 
 impl<T> Index<Bank> for PerBank<T> {
@@ -107,6 +111,18 @@ pub(crate) struct BlockData {
 }
 
 impl BlockData {
+    /// Removes the instructions at these indices, which are in order.
+    pub(crate) fn remove(&mut self, indices: &[usize]) {
+        if !indices.is_empty() {
+            let (mut indices, mut all) = (indices.iter().copied().peekable(), 0..);
+            self.insts.retain(|_| {
+                all.next()
+                    .and_then(|index| indices.next_if_eq(&index))
+                    .is_none()
+            });
+        }
+    }
+
     /// Where code goes that must run last on behalf of a bank's outgoing edges.
     pub(crate) fn end(&self, bank: Bank) -> usize {
         let body_end = || {
@@ -209,7 +225,6 @@ impl Function {
         for data in self.blocks.values_mut() {
             let phis = data
                 .node
-                .0
                 .iter_mut()
                 .flat_map(|node| &mut node.phis)
                 .flat_map(|phi| &mut phi.sources);

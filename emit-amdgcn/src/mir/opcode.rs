@@ -114,6 +114,10 @@ opcodes! {
         SNop "s_nop";
         /// Waits for the counts in `offset`.
         SWaitcnt "s_waitcnt";
+        /// Becomes a wait for those counts in `offset` that are not already 0.
+        Drain "drain";
+        /// Becomes a wait for stores, if any are outstanding.
+        DrainStores "drain_stores";
         SWaitStores "s_waitcnt_vscnt null,";
         SWaitDependencies "s_waitcnt_depctr";
         SGetpc "s_getpc_b64";
@@ -194,6 +198,8 @@ opcodes! {
         VSubCo "v_sub_co_u32";
         VSubb "v_subb_co_u32" / "v_sub_co_ci_u32" READS_MASK;
         VMul "v_mul_lo_u32";
+        VMul24 "v_mul_u32_u24" SHORT COMMUTES;
+        VMad24 "v_mad_u32_u24";
         VMulHiU "v_mul_hi_u32";
         VMulHiI "v_mul_hi_i32";
         VMadU64 "v_mad_u64_u32";

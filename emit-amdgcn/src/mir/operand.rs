@@ -64,6 +64,10 @@ impl Regs {
         self.bank == Bank::Vector || self.first < Self::FLAT_SCRATCH.first
     }
 
+    pub(crate) fn is_aperture(self) -> bool {
+        matches!(self, Self::SHARED_BASE | Self::PRIVATE_BASE)
+    }
+
     pub(crate) fn end(self) -> u16 {
         self.first + u16::from(self.size)
     }

@@ -4,28 +4,12 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
 
 use super::Headroom;
+use super::share::{Aliases, Expression};
 use crate::flow::Shape;
-use crate::mir::{Bank, Block, Function, Inst, Opcode, Operand, Regs, Temp, Traits, Unit};
-
-/// Whether an instruction gives the same result wherever its sources are available.
-fn is_movable(inst: &Inst) -> bool {
-    let [def] = inst.defs() else { return false };
-    let is_pure = match inst.opcode.unit() {
-        Unit::Pseudo => matches!(inst.opcode, Opcode::Collect | Opcode::Address),
-        Unit::Scalar => !inst.opcode.has(Traits::READS_SCC),
-        // A scalar result depends on which lanes are active.
-        Unit::Vector => def.is_vector(),
-        Unit::Memory | Unit::Control => false,
-    };
-    is_pure
-        && def.temp().is_some()
-        && inst
-            .read_regs()
-            .all(|regs| matches!(regs, Regs::SHARED_BASE | Regs::PRIVATE_BASE))
-}
+use crate::mir::{Bank, Block, Function, Inst, Operand, Temp, Traits, Unit};
 
 /// Whether the `scc` that `insts[0]` may write is read.
-fn feeds_scc(insts: &[Inst]) -> bool {
+pub(super) fn feeds_scc(insts: &[Inst]) -> bool {
     let touches =
         |inst: &&Inst| inst.opcode.has(Traits::READS_SCC) || inst.opcode.has(Traits::WRITES_SCC);
     insts[0].opcode.has(Traits::WRITES_SCC)
@@ -63,16 +47,7 @@ pub(super) fn hoist_invariants(function: &mut Function, shape: &Shape, headroom:
             .for_each(|temp| homes[temp] = at);
     }
 
-    let mut twins: SecondaryMap<Temp, Option<Operand>> = SecondaryMap::new();
-    let resolve = |twins: &SecondaryMap<Temp, Option<Operand>>, mut source: Operand| {
-        while let Some((part, twin)) = source
-            .part()
-            .and_then(|part| Some((part, twins[part.temp]?)))
-        {
-            source = twin.slice(part.offset, part.size);
-        }
-        source
-    };
+    let mut aliases = Aliases::default();
     // Inner loops go first. A preheader then stands for all of its loop, in code and in headroom.
     for (header, blocks) in own_blocks
         .iter()
@@ -90,44 +65,41 @@ pub(super) fn hoist_invariants(function: &mut Function, shape: &Shape, headroom:
         });
         let available = spare;
         let mut hoisted = Vec::new();
-        let mut known: HashMap<Inst, Operand> = HashMap::new();
+        let mut known: HashMap<Expression, Operand> = HashMap::new();
         for &at in blocks {
             let data = &mut function.blocks[Block::new(at)];
-            let mut is_gone = vec![false; data.insts.len()];
+            let mut gone = Vec::new();
             for index in 0..data.end(Bank::Vector) {
-                let inst = &data.insts[index];
                 let is_outside =
                     |source: &Operand| source.temp().is_none_or(|temp| homes[temp] < header);
-                if !inst.uses().iter().all(is_outside)
-                    || !is_movable(inst)
+                if !data.insts[index].uses().iter().all(is_outside)
                     || feeds_scc(&data.insts[index..])
                 {
                     continue;
                 }
-                let (Some(def), mut key) = (inst.defs()[0].part(), inst.clone().on_line(0)) else {
+                let inst = &mut data.insts[index];
+                aliases.rename(inst);
+                let (Some(expression), &[result @ Operand::Temp(def)]) =
+                    (Expression::of(inst), inst.defs())
+                else {
                     continue;
                 };
-                key.uses_mut()
-                    .iter_mut()
-                    .for_each(|source| *source = resolve(&twins, *source));
-                key.defs_mut()[0] = Operand::Regs(Regs {
-                    bank: def.bank,
-                    first: 0,
-                    size: def.size,
-                });
-                if let Some(&twin) = known.get(&key) {
-                    twins[def.temp] = Some(twin);
+                // What a vector instruction puts in scalar registers depends on which lanes are active.
+                if inst.opcode.unit() == Unit::Vector && def.bank == Bank::Scalar {
+                    continue;
+                } else if let Some(&twin) = known.get(&expression) {
+                    aliases.set(result, twin);
                 } else if let Some(left) = spare[def.bank as usize].checked_sub(def.size.into()) {
                     spare[def.bank as usize] = left;
-                    known.insert(key, inst.defs()[0]);
+                    known.insert(expression, result);
                     hoisted.push(inst.clone());
                 } else {
                     continue;
                 }
-                (homes[def.temp], is_gone[index]) = (header - 1, true);
+                homes[def.temp] = header - 1;
+                gone.push(index);
             }
-            let mut is_gone = is_gone.into_iter();
-            data.insts.retain(|_| is_gone.next() == Some(false));
+            data.remove(&gone);
         }
         for bank in [Bank::Scalar, Bank::Vector] {
             let taken = available[bank as usize] - spare[bank as usize];
@@ -142,5 +114,5 @@ pub(super) fn hoist_invariants(function: &mut Function, shape: &Shape, headroom:
         let end = data.end(Bank::Vector);
         data.insts.splice(end..end, hoisted);
     }
-    function.map_uses(|source| resolve(&twins, source));
+    aliases.apply(function);
 }

@@ -3,12 +3,13 @@
 mod dead;
 mod hoist;
 mod schedule;
+mod share;
 mod widen;
 
 use cranelift_entity::SecondaryMap;
 
 use crate::allocate::Liveness;
-use crate::flow::Shape;
+use crate::flow::{Plan, Shape};
 use crate::mir::{Bank, Block, Function, PerBank};
 use crate::select::Facts;
 
@@ -22,30 +23,37 @@ const SLACK: u32 = 4;
 pub(crate) fn optimise(
     function: &mut Function,
     shape: &Shape,
+    plan: &Plan,
     facts: &Facts,
     budgets: PerBank<u16>,
 ) {
     dead::remove(function);
-    widen::merge_accesses(function, facts.arguments);
 
     let mut headroom = Headroom::default();
+    let mut everywhere = PerBank::default();
     for bank in [Bank::Scalar, Bank::Vector] {
         let pressure = Liveness::new(function, bank).pressure(function);
-        let limit = match bank {
+        let limit = u32::from(match bank {
             Bank::Scalar => budgets[bank],
             Bank::Vector => budgets[bank].min(
                 function
                     .chip
                     .occupancy_ceiling(pressure.peak.min(256) as u16),
             ),
-        };
+        });
+        // What is live across a call is spilled.
+        if !facts.needs.has_calls {
+            everywhere[bank] = limit.saturating_sub(pressure.peak + SLACK) / 4;
+        }
         for (block, &peak) in pressure.by_block.iter() {
-            headroom[bank][block] = u32::from(limit).saturating_sub(peak + SLACK);
+            headroom[bank][block] = limit.saturating_sub(peak + SLACK + everywhere[bank]);
         }
     }
-    // What is live across a call is spilled.
+    share::share_results(function, plan, shape.steps.len(), &mut everywhere);
+    widen::merge_accesses(function, facts.arguments);
     if !facts.needs.has_calls {
         hoist::hoist_invariants(function, shape, &mut headroom);
     }
     schedule::issue_loads_early(function, &headroom);
+    share::read_pieces_from_tuples(function);
 }

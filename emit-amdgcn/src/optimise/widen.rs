@@ -1,8 +1,8 @@
 //! Merges the loads, or the stores, of neighbouring words into wider ones.
 
-use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::share::Aliases;
 use crate::mir::{Access, Bank, Function, Inst, Opcode, Operand, Segment, Temp, Temps};
 
 /// A load or store of whole words.
@@ -99,8 +99,7 @@ fn members(rest: &[Candidate], size: i32, may_overfetch: bool) -> Option<usize> 
 }
 
 pub(super) fn merge_accesses(function: &mut Function, arguments: Option<Temp>) {
-    let mut moved: SecondaryMap<Temp, Option<Operand>> = SecondaryMap::new();
-    let mut any_moved = false;
+    let mut moved = Aliases::default();
     for data in function.blocks.values_mut() {
         let mut replacements: Vec<(usize, SmallVec<[Inst; 2]>)> = Vec::new();
         for mut rest in candidates(&data.insts).chunk_by(|a, b| a.group == b.group) {
@@ -130,7 +129,6 @@ pub(super) fn merge_accesses(function: &mut Function, arguments: Option<Temp>) {
                             .map(|member| (member.index, SmallVec::new())),
                     );
                     replacements.push((index, merged));
-                    any_moved |= !group.is_store;
                 }
             }
         }
@@ -145,14 +143,7 @@ pub(super) fn merge_accesses(function: &mut Function, arguments: Option<Temp>) {
             }
         }
     }
-    if any_moved {
-        function.map_uses(|source| match source {
-            Operand::Temp(part) => {
-                moved[part.temp].map_or(source, |wide| wide.slice(part.offset, part.size))
-            }
-            _ => source,
-        });
-    }
+    moved.apply(function);
 }
 
 /// The code for one wide access, and the index of the member whose place it takes.
@@ -161,7 +152,7 @@ fn merge(
     chunk: &[Candidate],
     size: u8,
     temps: &mut Temps,
-    moved: &mut SecondaryMap<Temp, Option<Operand>>,
+    moved: &mut Aliases,
 ) -> (usize, SmallVec<[Inst; 2]>) {
     let Candidate {
         group,
@@ -180,10 +171,10 @@ fn merge(
         return (indices.fold(lowest, usize::max), [collect, inst].into());
     }
     for member in chunk {
-        if let Some(temp) = member.value.temp() {
-            moved[temp] =
-                Some(wide.slice(((member.offset - offset) / 4) as u8, member.value.size()));
-        }
+        moved.set(
+            member.value,
+            wide.slice(((member.offset - offset) / 4) as u8, member.value.size()),
+        );
     }
     inst.opcode = Opcode::Memory(group.segment, Access::Load(4 * size));
     inst.defs_mut()[0] = wide;

@@ -7,21 +7,14 @@ use smallvec::SmallVec;
 use super::Selector;
 use crate::mir::{Bank, Block, Inst, Opcode, Operand, Temp, Traits};
 
-/// What has been built before, and can be used again in the same block.
+/// What is known about the code so far.
 #[derive(Default)]
 pub(super) struct Recent {
-    copies: HashMap<(Block, Bank, Operand), Operand>,
-    addresses: HashMap<(Block, Symbol), Operand>,
+    symbol_numbers: HashMap<Symbol, usize>,
     /// The two words that each pair was collected from.
     halves: HashMap<Temp, (Block, [Operand; 2])>,
     /// The lane masks whose bits are clear for the lanes that are inactive in a block.
     pub(super) clean: HashMap<Temp, Block>,
-}
-
-impl Recent {
-    pub(super) fn forget_at_call(&mut self) {
-        (self.copies, self.addresses) = Default::default();
-    }
 }
 
 impl Selector<'_> {
@@ -55,10 +48,7 @@ impl Selector<'_> {
     }
 
     fn copy(&mut self, bank: Bank, operand: Operand) -> Operand {
-        if let Some(&copy) = self.recent.copies.get(&(self.here, bank, operand)) {
-            return copy;
-        }
-        let copy = match (bank, operand.is_vector(), operand.size()) {
+        match (bank, operand.is_vector(), operand.size()) {
             (Bank::Scalar, true, 1) => self.define(Opcode::VReadFirstLane, bank, 1, &[operand]),
             (Bank::Scalar, true, _) => {
                 let [low, high] = self.halves(operand).map(|half| {
@@ -71,9 +61,7 @@ impl Selector<'_> {
                 self.define(Opcode::Collect, bank, 2, &[low, high])
             }
             (_, _, size) => self.define(Opcode::Collect, bank, size, &[operand]),
-        };
-        self.recent.copies.insert((self.here, bank, operand), copy);
-        copy
+        }
     }
 
     /// `operand` in vector registers.
@@ -95,13 +83,13 @@ impl Selector<'_> {
     }
 
     pub(super) fn address_of(&mut self, symbol: Symbol) -> Operand {
-        if let Some(&address) = self.recent.addresses.get(&(self.here, symbol)) {
-            return address;
-        }
+        let symbols = &mut self.facts.symbols;
+        let number = *self.recent.symbol_numbers.entry(symbol).or_insert_with(|| {
+            symbols.push(symbol);
+            symbols.len() - 1
+        });
         let address = self.function.temps.make(Bank::Scalar, 2);
-        self.push(Inst::new(Opcode::Address, &[address], &[]).at(self.facts.symbols.len() as i32));
-        self.facts.symbols.push(symbol);
-        self.recent.addresses.insert((self.here, symbol), address);
+        self.push(Inst::new(Opcode::Address, &[address], &[]).at(number as i32));
         address
     }
 

@@ -157,8 +157,6 @@ impl Selector<'_> {
         copies.push((abi::CALLEE.into(), self.scalar(target)));
         self.push(Inst::parallel_copy(copies));
         self.effect(Opcode::Call, &[]);
-        // Making a constant or a copy again is cheaper than spilling it.
-        self.recent.forget_at_call();
 
         let Some(count) = self.module.member_count(ty) else {
             return Ok(if ty == Type::VOID {

@@ -213,11 +213,34 @@ impl Selector<'_> {
         bits
     }
 
+    /// `a & b` or `a | b`. A scalar comparison picks between the other and a constant.
+    fn join(&mut self, op: BinaryOp, a: Value, b: Value) -> Operand {
+        for (tested, other) in [(b, a), (a, b)] {
+            if self.sole_definition(tested).is_some()
+                && let condition @ Condition::Scalar(_) = self.condition(tested)
+            {
+                let other = self.get(other);
+                let is_clean = op == BinaryOp::And && self.is_clean(other);
+                let [yes, no] = if op == BinaryOp::And {
+                    [other, self.no_lane()]
+                } else {
+                    [self.every_lane(), other]
+                };
+                let bits = self.choose(&condition, yes, no);
+                if is_clean {
+                    self.mark_clean(bits);
+                }
+                return bits;
+            }
+        }
+        let [a, b] = [a, b].map(|value| self.mask(value));
+        self.combine(op, a, b)
+    }
+
     pub(super) fn mask_logic(&mut self, inst: ir::Inst, op: BinaryOp) -> Result<Operand, Error> {
         match op {
             BinaryOp::And | BinaryOp::Or => {
-                let [a, b] = [0, 1].map(|index| self.mask(self.body.operand(inst, index)));
-                Ok(self.combine(op, a, b))
+                Ok(self.join(op, self.body.operand(inst, 0), self.body.operand(inst, 1)))
             }
             BinaryOp::Xor => {
                 let [a, b] = self.operands(inst);
@@ -263,12 +286,16 @@ impl Selector<'_> {
             let [a, b] = [first, second].map(|value| self.get(value));
             return self.choose_by(test, a, b);
         }
+        let known = [first, second].map(|value| self.module.as_unsigned(value));
+        match known {
+            [_, Some(0)] => return self.join(BinaryOp::And, test, first),
+            [Some(1), _] => return self.join(BinaryOp::Or, test, second),
+            _ => {}
+        }
         let [test, a, b] = [test, first, second].map(|value| self.mask(value));
-        match [first, second].map(|value| self.module.as_unsigned(value)) {
-            [_, Some(0)] => self.combine(BinaryOp::And, test, a),
+        match known {
             [_, Some(_)] => self.combine(BinaryOp::Or, test.inverse(), a),
-            [Some(0), _] => self.combine(BinaryOp::And, test.inverse(), b),
-            [Some(_), _] => self.combine(BinaryOp::Or, test, b),
+            [Some(_), _] => self.combine(BinaryOp::And, test.inverse(), b),
             _ => {
                 let [a, b] = [(test, a), (test.inverse(), b)]
                     .map(|(test, side)| self.combine(BinaryOp::And, test, side));

@@ -203,7 +203,7 @@ impl Selector<'_> {
             }
             BinaryOp::FDiv => {
                 let [a, b] = self.operands(inst).map(|operand| {
-                    if operand.inline_float().is_some() {
+                    if operand.bits().is_some() && !operand.is_literal() {
                         operand
                     } else {
                         self.vector(operand)

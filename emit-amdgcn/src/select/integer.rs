@@ -183,6 +183,10 @@ impl Selector<'_> {
             let product = self.pair(low, high);
             return self.add(product, addend);
         }
+        if b == ONE && signedness == Signedness::Unsigned {
+            let wide = self.pair(a, Operand::ZERO);
+            return self.add(wide, addend);
+        }
         let opcode = if signedness == Signedness::Signed {
             Opcode::VMadI64
         } else {
@@ -257,6 +261,19 @@ impl Selector<'_> {
             .into_iter()
             .find(both_are);
         let (x, y) = (self.get(a), self.get(b));
+        // The 24-bit multiplier is four times as fast.
+        if addend.size() == 1
+            && !self.are_scalar(&[x, y])
+            && [a, b]
+                .iter()
+                .all(|&factor| self.upper_bound(factor) < 1 << 24)
+        {
+            return if addend.is_zero() {
+                self.valu(Opcode::VMul24, 1, &[x, y])
+            } else {
+                self.valu(Opcode::VMad24, 1, &[x, y, addend])
+            };
+        }
         self.multiply_operands(x, y, extension, addend)
     }
 

@@ -1,19 +1,16 @@
 //! Loads, stores and atomic operations.
 
 use ompir_ir::{self as ir, AddrSpace, Error, Ordering, RmwOp, Type, Value};
+use ompir_opt::lower::Feature;
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::ordering::Direction;
+use crate::chip::Chip;
 use crate::mir::{Access, Atomic, Bank, Inst, Opcode, Operand, Segment};
 
-/// The instruction for a read-modify-write operation, if the hardware has one that always works.
-pub(crate) fn native_atomic(
-    chip: crate::chip::Chip,
-    op: RmwOp,
-    ty: Type,
-    space: AddrSpace,
-) -> Option<Atomic> {
+/// The instruction for a read-modify-write operation, if the hardware has one.
+fn native_atomic(chip: Chip, op: RmwOp, ty: Type, space: AddrSpace) -> Option<Atomic> {
     Some(match op {
         RmwOp::Xchg => Atomic::Swap,
         RmwOp::Add => Atomic::Add,
@@ -27,15 +24,25 @@ pub(crate) fn native_atomic(
         RmwOp::UMax => Atomic::MaxU,
         RmwOp::UIncWrap => Atomic::Increment,
         RmwOp::UDecWrap => Atomic::Decrement,
-        // On global memory the float instructions do nothing to pages that the host shares.
-        RmwOp::FAdd
-            if space == AddrSpace::SHARED
-                && (ty == Type::F32 || ty == Type::F64 && chip.is_cdna()) =>
-        {
+        RmwOp::FAdd if ty == Type::F64 && chip.is_cdna() => Atomic::AddFloat,
+        // Outside LDS, gfx90a flushes denormals.
+        RmwOp::FAdd if ty == Type::F32 && (space == AddrSpace::SHARED || chip != Chip::Cdna2) => {
             Atomic::AddFloat
         }
         _ => return None,
     })
+}
+
+/// Whether selection takes an atomic operation. A float instruction does nothing to memory that is
+/// reached over PCIe, unless the chip is gfx942 and the operation's scope is within the device.
+pub(crate) fn is_native_atomic(chip: Chip, feature: Feature) -> bool {
+    let (op, ty, space, floats_work) = match feature {
+        Feature::Atomic(op, ty, space) => (op, ty, space, space == AddrSpace::SHARED),
+        Feature::DeviceAtomic(op, ty, space) => (op, ty, space, chip == Chip::Cdna3),
+        Feature::CoarseAtomic(op, ty, space) => (op, ty, space, true),
+        _ => return false,
+    };
+    native_atomic(chip, op, ty, space).is_some() && (floats_work || !op.is_float())
 }
 
 impl Selector<'_> {

@@ -34,7 +34,7 @@ use crate::mir::{Bank, Block, BlockData, Function, Opcode, Operand, Phi, Temp};
 use crate::program::Program;
 
 pub(crate) use integer::is_native_intrinsic;
-pub(crate) use memory::native_atomic;
+pub(crate) use memory::is_native_atomic;
 
 /// A function as selection leaves it: with the lanes' graph only.
 pub(crate) struct Selected {

@@ -7,7 +7,7 @@ use ompir_ir::{self as ir, Ordering, Scope};
 
 use super::Selector;
 use crate::chip::Chip;
-use crate::mir::{Cache, Inst, Opcode, Operand, Segment};
+use crate::mir::{Cache, Counts, Inst, Opcode, Operand, Segment};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -72,7 +72,18 @@ fn cache_policy(chip: Chip, direction: Direction, access: ir::Access, returns: b
 }
 
 impl Selector<'_> {
-    fn wait_for_everything(&mut self) {
+    /// Waits until earlier accesses have got as far as `reach` needs.
+    fn complete(&mut self, reach: Reach) {
+        // The waves of a CDNA work-group share one vector cache, which keeps their accesses in order.
+        if reach == Reach::Block && self.function.chip.is_cdna() {
+            return self.push(
+                Counts {
+                    vm: None,
+                    lgkm: Some(0),
+                }
+                .drain(),
+            );
+        }
         Inst::wait_for_everything(self.function.chip).for_each(|wait| self.push(wait));
     }
 
@@ -92,7 +103,7 @@ impl Selector<'_> {
             (Chip::Cdna2, Reach::System) => self.cache_operation(Opcode::BufferWbl2, Cache::NONE),
             _ => {}
         }
-        self.wait_for_everything();
+        self.complete(reach);
     }
 
     /// Keeps later reads from seeing stale lines. Earlier reads must have completed.
@@ -128,16 +139,20 @@ impl Selector<'_> {
             );
         }
         match ordering {
-            Some(Ordering::SeqCst) if direction == Direction::Load => self.wait_for_everything(),
+            Some(Ordering::SeqCst) if direction == Direction::Load => self.complete(reach),
             Some(ordering) if ordering.releases() => self.release(reach),
             _ => {}
         }
         self.push(inst);
         if ordering.is_some_and(Ordering::acquires) && direction != Direction::Store {
-            self.wait_for_everything();
+            self.complete(if reach == Reach::Block && is_cached {
+                Reach::Device
+            } else {
+                reach
+            });
             self.invalidate(reach);
         } else if access.is_volatile && is_cached {
-            self.wait_for_everything();
+            self.complete(Reach::System);
         }
     }
 
@@ -146,7 +161,7 @@ impl Selector<'_> {
         if ordering.releases() {
             self.release(reach);
         } else if reach > Reach::Wave {
-            self.wait_for_everything();
+            self.complete(reach);
         }
         if ordering.acquires() {
             self.invalidate(reach);

@@ -129,7 +129,24 @@ impl Atomic<'_, '_> {
     fn shared(&self, legal: &Legal<'_>) -> Value {
         let c = self.c;
         let bits = c.module.bits_of(self.ty).unwrap_or(0) as u32;
-        let has = |op, ty| bits >= 32 && legal.has(Feature::Atomic(op, ty, self.space));
+        let metadata = c.body().details(self.inst).metadata;
+        let is_coarse = c
+            .module
+            .attachment(metadata, "amdgpu.no.fine.grained.memory")
+            .is_some();
+        let is_local = matches!(
+            self.access.scope,
+            ompir_ir::Scope::Thread
+                | ompir_ir::Scope::Warp
+                | ompir_ir::Scope::Block
+                | ompir_ir::Scope::Device
+        );
+        let has = |op, ty| {
+            bits >= 32
+                && (legal.has(Feature::Atomic(op, ty, self.space))
+                    || is_local && legal.has(Feature::DeviceAtomic(op, ty, self.space))
+                    || is_coarse && legal.has(Feature::CoarseAtomic(op, ty, self.space)))
+        };
         let native = |op, value| {
             c.emit_like(
                 self.inst,
