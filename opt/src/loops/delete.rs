@@ -8,6 +8,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
     let Some(nest) = Nest::new(body, module) else {
         return;
     };
+    let mut is_changed = false;
     for id in nest.loops.iter().filter(|&id| nest.loops.is_innermost(id)) {
         let Some((shape, (from, exit))) = nest
             .shape(body, id)
@@ -31,7 +32,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
             && (must_end || counts(body, module, &nest, shape))
             && nest.insts(body, id).all(is_idle)
         {
-            // The loop's blocks are now unreachable, and `flow` removes them.
+            is_changed = true;
             body.last_inst(shape.preheader)
                 .into_iter()
                 .for_each(|jump| body.replace_block_operand(jump, shape.header, exit));
@@ -41,6 +42,9 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
                     .for_each(|value| body.push_entry(phi, value, shape.preheader));
             }
         }
+    }
+    if is_changed {
+        crate::flow::prune(body, module);
     }
 }
 
