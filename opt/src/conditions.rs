@@ -167,6 +167,12 @@ impl Prover<'_> {
             self.relations.get((left, right)).unwrap_or(Outcomes::all()),
             Outcomes::of(predicate),
         );
+        let possible = match self.known(left).zip(self.known(right)) {
+            Some((left, right)) if left.is_non_negative() && right.is_non_negative() => {
+                possible - Outcomes::LESS_ABOVE - Outcomes::GREATER_BELOW
+            }
+            _ => possible,
+        };
         if wanted.contains(possible) || !wanted.intersects(possible) {
             return Some(wanted.contains(possible));
         }
@@ -188,10 +194,38 @@ impl Prover<'_> {
                 );
             }
         }
+        if matches!(op, Op::Cast(_) | Op::ICmp(_) | Op::Binary(_)) {
+            self.body
+                .operand_list(inst)
+                .into_iter()
+                .for_each(|operand| self.reconsider(operand, inst, 2));
+        }
         if let Some(value) = self.simplify(inst, op) {
             return self.body.replace_inst(inst, value);
         }
         self.facts.learn(self.body, module, inst);
+    }
+
+    /// Derives `value` again for `user`, since branches in between may have narrowed its operands.
+    fn reconsider(&mut self, value: Value, user: Inst, depth: u32) {
+        let Some((inst, Op::Binary(_) | Op::Cast(_))) = self.body.definition(value) else {
+            return;
+        };
+        let Some(old) = self
+            .known(value)
+            .filter(|_| depth > 0 && self.body.block_of(inst) != self.body.block_of(user))
+        else {
+            return;
+        };
+        self.reconsider(self.body.operand(inst, 0), user, depth - 1);
+        let new = self
+            .facts
+            .learn(self.body, self.module, inst)
+            .map_or(old, |new| old.within(new.signed()));
+        self.facts.set(inst, new);
+        if new != old {
+            self.narrowed.push((self.scope_end, inst, old));
+        }
     }
 
     fn simplify(&mut self, inst: Inst, op: Op) -> Option<Value> {
@@ -240,6 +274,7 @@ impl Prover<'_> {
                 self.body.set_flags(inst, proved);
                 return None;
             }
+            Op::Cast(CastOp::SiToFp) if is_non_negative(0) => Op::Cast(CastOp::UiToFp),
             Op::Cast(CastOp::SExt | CastOp::ZExt) if is_non_negative(0) => {
                 self.body.set_flags(inst, Flags::NNEG);
                 Op::Cast(CastOp::ZExt)

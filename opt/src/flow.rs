@@ -37,6 +37,10 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
         module,
         &[merge_chains, flatten::run, thread::run, bypass::run],
     );
+    // Side tables are as large as everything that was ever made.
+    if body.inst_capacity() > 256 + 2 * body.all_insts().count() {
+        body.compact();
+    }
 }
 
 /// A step says whether it changed anything.

@@ -31,6 +31,7 @@ mod sink;
 mod spaces;
 mod sroa;
 mod symbols;
+mod widen;
 
 pub use fold::evaluate;
 pub use pass::{BodyPass, ModulePass, Pass, Report, Runner};

@@ -1,5 +1,6 @@
 //! The loop passes, and the view of loops that they share.
 
+pub(crate) mod carry;
 pub(crate) mod delete;
 pub(crate) mod hoist;
 mod repair;

@@ -1,8 +1,9 @@
 //! The table of passes, and the pipelines made of them.
 
-use crate::loops::{delete, hoist, rotate, strength, unroll};
+use crate::loops::{carry, delete, hoist, rotate, strength, unroll};
 use crate::{
     Pass, conditions, dce, flow, globals, gvn, inline, sccp, simplify, sink, spaces, sroa, symbols,
+    widen,
 };
 
 macro_rules! passes {
@@ -20,6 +21,7 @@ passes! {
     GLOBALS = on_module("globals", globals::run, "Fold internal variables that are only read or only written");
     INLINE = on_module("inline", inline::run, "Inline calls, and then those that become direct");
     SROA = on_bodies("sroa", sroa::run, "Split stack slots and promote them to values");
+    ARRAYS = on_bodies("arrays", sroa::indexed::run, "Promote small arrays with run-time indices too");
     SIMPLIFY = on_bodies("simplify", simplify::run, "Fold constants and simplify instructions");
     SCCP = on_bodies("sccp", sccp::run, "Find constants through phis and branches");
     FLOW = on_bodies("flow", flow::run, "Merge and remove blocks, and turn short branches into selects");
@@ -28,9 +30,11 @@ passes! {
     CONDITIONS = on_bodies("conditions", conditions::run, "Use what branches prove");
     ROTATE = on_bodies("rotate", rotate::run, "Move each loop's test to its bottom");
     HOIST = on_bodies("hoist", hoist::run, "Move invariant code out of loops");
+    CARRY = on_bodies("carry", carry::run, "Keep in registers what a loop accumulates in memory");
     UNROLL = on_bodies("unroll", unroll::run, "Unroll short loops of constant length");
     DEAD_LOOPS = on_bodies("dead-loops", delete::run, "Remove loops that have no effect");
     STRENGTH = on_bodies("strength", strength::run, "Advance pointers instead of computing addresses");
+    WIDEN = on_bodies("widen", widen::run, "Merge adjacent loads and stores for NVIDIA");
     SINK = on_bodies("sink", sink::run, "Move computations to the paths that need them");
     DCE = on_bodies("dce", dce::run, "Remove instructions that nothing needs");
 }
@@ -45,11 +49,11 @@ pub const O2: &[Pass] = &[
     INTERNALISE, DEAD_SYMBOLS, SROA, SIMPLIFY, FLOW,
     INLINE, GLOBALS,
     // Clean up what inlining has exposed.
-    SCCP, GVN, SROA, SPACES, SIMPLIFY, FLOW,
+    SCCP, GVN, SROA, SPACES, CONDITIONS, SIMPLIFY, FLOW,
     // Loops.
-    ROTATE, CONDITIONS, SIMPLIFY, FLOW, HOIST, UNROLL,
-    SROA, GVN, SIMPLIFY, DCE, DEAD_LOOPS, STRENGTH,
+    ROTATE, CONDITIONS, SIMPLIFY, FLOW, HOIST, UNROLL, ARRAYS,
+    GVN, CARRY, SIMPLIFY, DCE, DEAD_LOOPS, STRENGTH,
     // Finish.
-    SIMPLIFY, GVN, DCE, FLOW, SINK,
+    SIMPLIFY, GVN, WIDEN, DCE, FLOW, SINK,
     DEAD_SYMBOLS,
 ];

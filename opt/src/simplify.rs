@@ -223,6 +223,11 @@ impl Simplifier<'_> {
         {
             return Some(self.int(ty, number));
         }
+        if matches!(op, Op::Cast(_) | Op::ICmp(_))
+            && let Some(phi) = self.fold_into_phi(inst)
+        {
+            return Some(phi);
+        }
         match op {
             Op::Binary(op) if op.is_float() => self.float_binary(inst, op),
             Op::Binary(op) => self.int_binary(inst, op),

@@ -4,7 +4,7 @@
 //! A kernel's pointer parameters point into global memory, since the host knows no other. So do
 //! pointers that it loads from there before anything can have been stored over them.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use ompir_ir::{
     AddrSpace, AttributePlace, Body, Builder, CastOp, Const, Editor, Func, Inst, Intrinsic, Module,
     Op, Type, TypeAttribute, Use, Value, ValueKind,
@@ -37,14 +37,16 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
         loads: None,
     };
     let mut pending: Vec<Inst> = pointers.iter().rev().copied().collect();
+    let mut queued = EntitySet::new();
+    queued.extend(pointers.iter().copied());
     while let Some(pointer) = pending.pop() {
+        queued.remove(pointer);
         let space = meet(inference.spaces[pointer], inference.derive(body, pointer));
         if std::mem::replace(&mut inference.spaces[pointer], space) != space {
-            // Users that are not yet known will get their turn.
-            pending.extend(body.users(pointer).filter(|&user| {
-                body.ty(user) == Type::PTR
-                    && (inference.spaces[user].is_some() || body.op(user) == Op::Phi)
-            }));
+            pending.extend(
+                body.users(pointer)
+                    .filter(|&user| body.ty(user) == Type::PTR && queued.insert(user)),
+            );
         }
     }
     inference.rewrite(body, &pointers);

@@ -6,6 +6,7 @@
 //! ones. Promoting a pointer may free the slot that it points to, so all this is repeated.
 
 mod expand;
+pub(crate) mod indexed;
 mod slices;
 
 use ompir_ir::{

@@ -17,6 +17,8 @@ const MAX_WRITES: usize = 64;
 /// What a loop does, with the loops inside it.
 #[derive(Clone, Default)]
 struct Summary {
+    /// The jump that ends its preheader.
+    entry: Option<Inst>,
     /// Cut off one past [`MAX_WRITES`].
     writes: SmallVec<[Inst; 4]>,
     /// Whether it may stop other than at a branch.
@@ -58,6 +60,10 @@ fn summarise(body: &Body, module: &Module, nest: &Nest) -> SecondaryMap<Loop, Su
     } = nest;
     let mut summaries = SecondaryMap::<Loop, Summary>::new();
     for id in loops.iter().rev() {
+        summaries[id].entry = nest
+            .preheader(id)
+            .and_then(|block| body.last_inst(block))
+            .filter(|&last| body.op(last) == Op::Br);
         for &block in loops.own_blocks(id) {
             for inst in body
                 .insts(block)
@@ -121,10 +127,7 @@ impl Hoister<'_> {
         }
         for _ in 0..MAX_LEVELS {
             let id = self.nest.loops.innermost(block)?;
-            let preheader = self.nest.preheader(id)?;
-            let end = body
-                .last_inst(preheader)
-                .filter(|&last| body.op(last) == Op::Br)?;
+            let end = self.summaries[id].entry?;
             if !body
                 .operands(inst)
                 .iter()
@@ -167,7 +170,7 @@ impl Hoister<'_> {
                 edit::prepare_to_speculate(body, self.module, inst);
             }
             body.insert_before(inst, end);
-            block = preheader;
+            block = body.block_of(end)?;
         }
         Some(())
     }

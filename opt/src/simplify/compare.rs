@@ -201,6 +201,12 @@ impl Simplifier<'_> {
                 let [left, right] = self.operands(inst);
                 Some(self.compare(predicate, left, right))
             }
+            Op::Binary(BinaryOp::Shl) if is_equality && self.has(value, Flags::NSW) => {
+                let (source, amount) = self
+                    .as_binary_with(value, BinaryOp::Shl)
+                    .filter(|&(_, amount)| (0..bits.into()).contains(&amount))?;
+                Some(self.compare_with(predicate, source, signed >> amount))
+            }
             Op::Binary(BinaryOp::SRem) if is_equality && number == 0 => {
                 let (source, divisor) = self
                     .as_binary_with(value, BinaryOp::SRem)

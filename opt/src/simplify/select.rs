@@ -191,6 +191,50 @@ impl Simplifier<'_> {
         .then_some(only)
     }
 
+    /// Applies the conversion or comparison `inst` on the edges into its operand, a phi, if it
+    /// folds away on each. That is how a C `bool` in memory becomes an `i1` again.
+    pub(super) fn fold_into_phi(&mut self, inst: Inst) -> Option<Value> {
+        let (op, ty, mut operands) = (
+            self.body.op(inst),
+            self.body.ty(inst),
+            self.body.operand_list(inst),
+        );
+        let (phi, Op::Phi) = self
+            .body
+            .definition(operands[0])
+            .filter(|_| self.is_single_use(operands[0]))?
+        else {
+            return None;
+        };
+        let undone: &[CastOp] = match op {
+            Op::Cast(CastOp::Trunc) => &[CastOp::ZExt, CastOp::SExt],
+            Op::Cast(CastOp::Bitcast) => &[CastOp::Bitcast],
+            Op::ICmp(Ne) if self.module.is_zero(operands[1]) => &[CastOp::ZExt, CastOp::SExt],
+            _ => &[],
+        };
+        let fold = |&value: &Value| {
+            operands[0] = value;
+            let source = undone
+                .iter()
+                .find_map(|&cast| self.as_cast(value, cast))
+                .filter(|&source| self.type_of(source) == ty);
+            source.or_else(|| self.evaluate(op, ty, &operands))
+        };
+        let values = self
+            .body
+            .operands(phi)
+            .iter()
+            .map(fold)
+            .collect::<Option<smallvec::SmallVec<[Value; 4]>>>()?;
+        let folded = self.body.duplicate_inst(phi);
+        self.body.set_type(folded, ty);
+        self.body.set_flags(folded, Flags::empty());
+        self.body.set_operands(folded, &values);
+        self.body.insert_before(folded, phi);
+        self.fresh.push(folded);
+        Some(folded.into())
+    }
+
     pub(super) fn branch(&mut self, branch: Inst) -> Option<Value> {
         let opposite = self.as_not(self.body.operand(branch, 0))?;
         self.body.block_operands_mut(branch).swap(0, 1);

@@ -12,6 +12,8 @@ pub(super) struct Slice {
     pub(super) inst: Inst,
     /// The type that is loaded or stored; `None` for a copy or a fill.
     pub(super) ty: Option<Type>,
+    /// Whether `start` and `end` are known.
+    pub(super) is_bounded: bool,
 }
 
 #[derive(Default)]
@@ -28,13 +30,24 @@ pub(super) struct SlotUses {
 impl SlotUses {
     /// Finds the uses of `slot`, unless its address escapes or is not a constant offset.
     pub(super) fn collect(&mut self, body: &Body, module: &Module, slot: Inst) -> Option<()> {
+        self.collect_unbounded(body, module, slot)?;
+        (self.is_never_read || self.slices.iter().all(|slice| slice.is_bounded)).then_some(())
+    }
+
+    /// Finds the uses of `slot`, unless its address escapes.
+    pub(super) fn collect_unbounded(
+        &mut self,
+        body: &Body,
+        module: &Module,
+        slot: Inst,
+    ) -> Option<()> {
         let size = slot_size(body, module, slot)?;
         self.slices.clear();
         self.markers.clear();
         self.pointers.clear();
         self.pointers.push((slot, Some(0)));
         self.is_never_read = true;
-        let mut is_bounded = true;
+
         let mut next = 0;
         while let Some(&(pointer, offset)) = self.pointers.get(next) {
             next += 1;
@@ -88,12 +101,9 @@ impl SlotUses {
                     end,
                     inst: user,
                     ty,
+                    is_bounded: bounds.is_some(),
                 });
-                is_bounded &= bounds.is_some();
                 self.is_never_read &= !reads;
-                if !is_bounded && !self.is_never_read {
-                    return None;
-                }
             }
         }
         Some(())

@@ -14,9 +14,14 @@ const VARIABLES: [u32; 5] = [1, 8, 32, 32, 64];
 pub fn program(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
     let is_large = rng.bool();
+    let header = if rng.bool() {
+        "target triple = \"nvptx64-nvidia-cuda\"\n"
+    } else {
+        ""
+    };
     let mut writer = Writer {
         rng,
-        text: String::new(),
+        text: header.to_owned(),
         values: Vec::new(),
         names: 0,
         loops: Vec::new(),
@@ -79,10 +84,12 @@ impl Writer {
         self.values = [("%a", 8), ("%b", 32), ("%c", 32), ("%d", 64)]
             .map(|(name, bits)| (name.to_owned(), bits))
             .into();
-        line!(self, "  %array = alloca [32 x i32], align 8");
+        let words = self.pick(&[12, 32]);
+        line!(self, "  %array = alloca [{words} x i32], align 8");
         line!(
             self,
-            "  call void @llvm.memset.p0.i64(ptr %array, i8 %a, i64 128, i1 false)"
+            "  call void @llvm.memset.p0.i64(ptr %array, i8 %a, i64 {}, i1 false)",
+            4 * words
         );
         for (index, bits) in VARIABLES.into_iter().enumerate() {
             let first = self.operand(bits, 0);
