@@ -10,15 +10,15 @@
 
 use hashbrown::HashMap;
 use ompir_ir::{
-    Align, Block, Body, CastOp, Cfg, Dominators, Func, Inst, Loops, Module, Op, RuntimeCall, Type,
-    Value,
+    Align, Block, Body, Builder, CastOp, Cfg, Counter, Dominators, Editor, Func, Inst, Loops,
+    Module, Op, RuntimeCall, Type, Value,
 };
 
 use super::context::Context;
 use super::kernel::{Kernel, KernelMode, sole_kernel_calling};
 use super::region::{self, Parallel};
 use super::rewrite::{add_shared_variable, for_counter, remove, replace, replace_call};
-use crate::call_graph::{CallGraph, Site, body_of};
+use crate::call_graph::{CallGraph, Site, body_of, is_call};
 
 const STATIC_CHUNKED: u128 = 33;
 const DISTRIBUTE_CHUNKED: u128 = 91;
@@ -69,6 +69,13 @@ pub(super) fn fuse(module: &mut Module, graph: &CallGraph, kernels: &[Kernel]) -
         };
         if is_combined {
             let unpacker = region::add_unpacker(module, Some(outlined), count);
+            if distribute.is_some()
+                && calls
+                    .iter()
+                    .any(|&(call, _)| call == RuntimeCall::DistributeStaticInit(Counter::I32))
+            {
+                sign_extend_bounds(module, unpacker);
+            }
             let context = module.const_int(Type::I32, Context::WHOLE_BLOCK_REGION.bits());
             let arguments = [
                 module.address_of(unpacker).into(),
@@ -81,6 +88,26 @@ pub(super) fn fuse(module: &mut Module, graph: &CallGraph, kernels: &[Kernel]) -
         }
     }
     unpackers
+}
+
+/// The region's first two arguments are the bounds of its chunk. Clang widens them without sign and
+/// the counter with one, which makes the loop's test 64 bits wide. They are never negative.
+fn sign_extend_bounds(module: &mut Module, unpacker: Func) {
+    module.edit_body(unpacker, |body, module| {
+        let call = body
+            .all_insts()
+            .find(|&inst| is_call(body, inst))
+            .expect("an unpacker calls its region");
+        let mut b = Editor::before(module, body, call);
+        for index in (1 + region::THREAD_PARAMS..b.body.operands(call).len()).take(2) {
+            let bound = b.body.operand(call, index);
+            if b.type_of(bound) == Type::I64 {
+                let narrow = b.cast(CastOp::Trunc, bound, Type::I32);
+                let wide = b.cast(CastOp::SExt, narrow, Type::I64);
+                b.body.set_operand(call, index, wide);
+            }
+        }
+    });
 }
 
 /// The site of the one call that `wanted` accepts.

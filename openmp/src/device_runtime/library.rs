@@ -34,7 +34,7 @@ const RUNTIME: &[&str] = sources![
 /// What a combined loop needs, apart, so that the commonest kernel indexes a page and not the library.
 static GRID_LOOPS: Shelf = Shelf::new(&[sources!["grid_loops"]]);
 static NVIDIA_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["nvidia"]]);
-static AMD_RUNTIME: Shelf = Shelf::new(&[RUNTIME]);
+static AMD_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["amd"]]);
 
 /// Defines those of the module's declarations that the library has. Gives the runtime's functions
 /// that are to be expanded where they are called.

@@ -1,4 +1,4 @@
-; What only NVIDIA's GPUs can do: the driver's system calls, and locks between the lanes of a warp.
+; What differs on NVIDIA's GPUs: they have system calls, and locks between the lanes of a warp.
 
 declare i32 @vprintf(ptr, ptr)
 declare ptr @malloc(i64)
@@ -35,4 +35,8 @@ define void @_ZdlPvm(ptr %memory, i64 %size) {
 define void @omp_set_lock(ptr %lock) {
   call void @lock.take(ptr %lock)
   ret void
+}
+
+define double @omp_get_wtick() {
+  ret double 1.0e-9
 }

@@ -110,6 +110,14 @@ define i32 @omp_get_num_devices() {
 }
 @omp_get_initial_device = alias void (), ptr @omp_get_num_devices
 
+define double @omp_get_wtime() {
+  %ticks = call i64 @ompir.gpu.clock()
+  %count = uitofp i64 %ticks to double
+  %tick = call double @omp_get_wtick()
+  %seconds = fmul double %count, %tick
+  ret double %seconds
+}
+
 define i32 @omp_get_num_procs() {
   %threads = call i32 @ompir.gpu.block.dim.x()
   ret i32 %threads

@@ -23,7 +23,10 @@ alone:
   ret i32 1
 several:
   %threads = call i32 @team.size()
-  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %threads)
+  ; Every warp does this, so the tree has a fixed height and can be unrolled.
+  %warp = call i32 @ompir.gpu.warp.size()
+  %reach = lshr i32 %warp, 1
+  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %threads, i32 %reach)
   %rank = call i32 @team.rank()
   %is.first = icmp eq i32 %rank, 0
   %result = zext i1 %is.first to i32
@@ -31,12 +34,13 @@ several:
 }
 
 ; Combines the items of the first `%holders` threads into thread 0's. The whole team calls it.
-define internal void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders) {
+define internal void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders, i32 %reach) {
 entry:
   %warp = call i32 @ompir.gpu.warp.size()
   %base = call i32 @warp.base()
   %from.here = sub nsw i32 %holders, %base
-  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %from.here)
+  %lanes = call i32 @llvm.smin.i32(i32 %from.here, i32 %warp)
+  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %lanes, i32 %reach)
   %spans.warps = icmp ugt i32 %holders, %warp
   br i1 %spans.warps, label %across, label %done
 across:
@@ -47,25 +51,33 @@ across:
   %is.first.warp = icmp eq i32 %base, 0
   br i1 %is.first.warp, label %again, label %done
 again:
-  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %warps)
+  %warps.reach = call i32 @tree.reach(i32 %warps)
+  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %warps, i32 %warps.reach)
   br label %done
 done:
   ret void
 }
 
-; Combines the items of the first `%holders` lanes into lane 0's, as a binary tree.
-define internal void @warp.reduce(ptr %items, ptr %shuffle, i32 %holders) {
-entry:
+; The distance at which a tree over `%holders` lanes starts.
+define internal i32 @tree.reach(i32 %holders) {
   %warp = call i32 @ompir.gpu.warp.size()
+  %lanes = call i32 @llvm.umin.i32(i32 %holders, i32 %warp)
+  %last = sub i32 %lanes, 1
+  %at.least.one = or i32 %last, 1
+  %zeros = call i32 @llvm.ctlz.i32(i32 %at.least.one, i1 true)
+  %reach = lshr i32 -2147483648, %zeros
+  ret i32 %reach
+}
+
+; Combines the items of the first `%holders` lanes into lane 0's, as a binary tree.
+define internal void @warp.reduce(ptr %items, ptr %shuffle, i32 %holders, i32 %reach) {
+entry:
   %lane = call i32 @warp.lane()
-  %half = lshr i32 %warp, 1
   br label %step
 step:
-  %distance = phi i32 [ %half, %entry ], [ %nearer, %step ]
+  %distance = phi i32 [ %reach, %entry ], [ %nearer, %step ]
   %partner = add nuw nsw i32 %lane, %distance
-  %has.partner = icmp slt i32 %partner, %holders
-  %is.low = icmp ult i32 %lane, %distance
-  %takes = and i1 %has.partner, %is.low
+  %takes = icmp slt i32 %partner, %holders
   %narrow.distance = trunc i32 %distance to i16
   ; In its third mode the front end's function combines in the lanes that it is told are even.
   %parity = select i1 %takes, i16 0, i16 1
@@ -178,7 +190,8 @@ collected:
   br i1 %is.alone, label %done, label %merge
 merge:
   %holders = call i32 @llvm.umin.i32(i32 %threads, i32 %filled)
-  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders)
+  %reach = call i32 @tree.reach(i32 %holders)
+  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders, i32 %reach)
   br label %done
 done:
   ret i1 %finishes
