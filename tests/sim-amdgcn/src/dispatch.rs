@@ -12,7 +12,8 @@ use crate::execute::Machine;
 use crate::layout::{PRIVATE_APERTURE, SCRATCH_BASE, SCRATCH_RESOURCE, SHARED_APERTURE};
 use crate::register::{EXEC, FLAT_SCRATCH, Registers, V0};
 use crate::schedule::{self, Block};
-use crate::storage::{GlobalMemory, Lds};
+use crate::global::{Cache, GlobalMemory};
+use crate::storage::Lds;
 use crate::wave::{RegisterFile, Status, Wave};
 
 const HIDDEN_BYTES: usize = 256;
@@ -179,7 +180,7 @@ impl Dispatch<'_> {
         let id = self.launch.block_id(index);
         let count = self.launch.threads_per_block().div_ceil(self.chip.lanes());
         let waves: Vec<_> = (0..count)
-            .map(|number| self.wave(id, number))
+            .map(|number| self.wave(index, number))
             .collect::<Result<_, _>>()?;
         let lds = Lds::new(
             self.descriptor.lds_bytes + self.launch.dynamic_shared_bytes,
@@ -189,7 +190,7 @@ impl Dispatch<'_> {
         Ok(Block { id, waves, lds })
     }
 
-    fn wave(&self, block: [u32; 3], number: u32) -> Result<Wave, Fault> {
+    fn wave(&self, block: u64, number: u32) -> Result<Wave, Fault> {
         let mut registers = self.junk.clone();
         let mut set = |first, count, value| {
             registers.set_scalar(Registers::new(first, count), Bits::defined(value))
@@ -210,7 +211,7 @@ impl Dispatch<'_> {
                 Preset::ScratchBase => set(next, 2, SCRATCH_BASE)?,
                 Preset::StackBytes => set(next, 1, self.stack_bytes.into())?,
                 Preset::Padding => {}
-                Preset::BlockId(axis) => set(next, 1, block[axis].into())?,
+                Preset::BlockId(axis) => set(next, 1, self.launch.block_id(block)[axis].into())?,
                 Preset::ScratchWaveOffset => set(next, 1, wave_offset)?,
             }
             next += preset.dwords();
@@ -232,7 +233,8 @@ impl Dispatch<'_> {
         }
         Ok(Wave {
             number: number as usize,
-            next: self.entry,
+            cache: Cache { block: block as usize, unit: number as usize % self.descriptor.compute_units },
+next: self.entry,
             status: Status::Running,
             registers,
             counters: Counters::default(),

@@ -16,7 +16,7 @@ use crate::alu::Precision;
 use crate::chip::Family;
 use crate::code_object::CodeObject;
 use crate::instruction::{
-    Condition, Control, CrossLane, Destination, Instruction, Op, Origin, Segment, Surroundings,
+    Condition, Control, CrossLane, Destination, Instruction, Invalidation, Op, Origin, Segment, Surroundings,
     Transfer,
 };
 use crate::register::{EXEC, M0, Registers, VCC};
@@ -426,7 +426,7 @@ impl Checker<'_> {
                 Op::Control(
                     Control::Dependencies {
                         vector_results: true
-                    } | Control::VectorCache
+                    } | Control::Invalidate(Invalidation::Unit | Invalidation::Shared)
                 ) | Op::Memory(_)
                     | Op::CrossLane(CrossLane::Crossbar { .. })
             );

@@ -217,6 +217,8 @@ pub(crate) struct MemoryAccess {
     pub transfers: Vec<(i64, Transfer)>,
     /// Whether its cache bits say that other waves may use the location at the same time.
     pub coherent: bool,
+/// Whether they send it past the caches that other blocks do not share.
+pub bypasses: bool,
 }
 
 #[derive(Debug)]
@@ -244,6 +246,18 @@ pub(crate) enum Condition {
     Scc(bool),
     /// Whether the mask has any bit set.
     Any(Registers, bool),
+}
+
+/// Which caches to empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Invalidation {
+    Scalar,
+    /// RDNA's GL0, of one compute unit.
+    Unit,
+    /// RDNA's GL1, of several.
+    Shared,
+    /// Every vector cache that other blocks do not share.
+    All,
 }
 
 /// A field of the MODE register.
@@ -276,9 +290,12 @@ pub(crate) enum Control {
         target: u64,
     },
     Barrier,
-    /// A cache write-back or invalidation. There are no vector caches here.
-    VectorCache,
-    InvalidateScalarCache,
+    /// Makes the block's stores so far visible beyond it.
+    WriteBack, Invalidate(Invalidation),
+    /// A cache operation that matters only to the host or to other devices, or not at all.
+    OtherCache,
+    /// RDNA's wait for stores.
+    WaitForStores,
     Clock(Registers),
     GetMode(Registers, ModeField),
     SetMode(ModeField, Origin),

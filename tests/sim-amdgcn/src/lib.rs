@@ -13,7 +13,7 @@
 //! - a deadlock, or a race on LDS.
 //!
 //! Waves interleave by the launch's seed, which also sets the errors of approximate instructions.
-//! Scalar loads see memory as it was at the launch. Vector caches are not simulated.
+//! A load gets a stale value wherever the caches could give it one.
 
 mod alu;
 mod chip;
@@ -24,6 +24,7 @@ mod definedness;
 mod descriptor;
 mod dispatch;
 mod execute;
+mod global;
 mod hazard;
 mod instruction;
 mod layout;

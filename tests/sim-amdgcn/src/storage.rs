@@ -1,9 +1,7 @@
-//! Global memory as the scalar cache shows it, and LDS with its race detector.
+//! Plain storage, and LDS with its race detector.
 
-use std::ops::Range;
-
-use hashbrown::{HashMap, HashSet};
-use ompir_sim_core::{Access, Bytes, Fault, FaultKind, Memory, RaceDetector, Races, Word};
+use hashbrown::HashSet;
+use ompir_sim_core::{Access, Bytes, Fault, RaceDetector, Races, Word};
 
 use crate::alu::low_bits;
 use crate::definedness::Bits;
@@ -27,7 +25,7 @@ impl From<Bits> for Word {
 }
 
 /// Whether storing the low `bytes` of `new` over `old` changes anything.
-fn differs(old: Bits, new: Bits, bytes: usize) -> bool {
+pub(crate) fn differs(old: Bits, new: Bits, bytes: usize) -> bool {
     let changed = (old.value ^ new.value) & !new.undefined | (old.undefined ^ new.undefined);
     changed & low_bits(8 * bytes as u32) != 0
 }
@@ -46,71 +44,6 @@ pub(crate) fn store_bytes(
     let old = load_bytes(memory, offset, bytes)?;
     memory.store(offset, bytes, bits.into())?;
     Ok(differs(old, bits, bytes))
-}
-
-pub(crate) struct GlobalMemory<'a> {
-    memory: &'a mut Memory,
-    /// The code object's code and constants.
-    read_only: Range<u64>,
-    /// What each changed dword held before. The scalar cache is not coherent with vector stores,
-    /// so this is what a scalar load gets.
-    stale: HashMap<u64, Bits>,
-}
-
-impl<'a> GlobalMemory<'a> {
-    pub(crate) fn new(memory: &'a mut Memory, read_only: Range<u64>) -> Self {
-        Self {
-            memory,
-            read_only,
-            stale: HashMap::new(),
-        }
-    }
-
-    pub(crate) fn load(&self, address: u64, bytes: usize) -> Result<Bits, Fault> {
-        self.memory.load(address, bytes).map(Bits::from)
-    }
-
-    /// Stores, and tells whether that changed anything.
-    pub(crate) fn store(&mut self, address: u64, bytes: usize, bits: Bits) -> Result<bool, Fault> {
-        if self.read_only.contains(&address) {
-            return Err(Fault::new(
-                FaultKind::OutOfBounds,
-                "a store to code or constants",
-            ));
-        }
-        let changed = differs(self.load(address, bytes)?, bits, bytes);
-        if changed {
-            for dword in (address & !3..address + bytes as u64).step_by(4) {
-                self.stale
-                    .entry(dword)
-                    .or_insert_with(|| current_dword(self.memory, dword));
-            }
-        }
-        self.memory.store(address, bytes, bits.into())?;
-        Ok(changed)
-    }
-
-    pub(crate) fn load_scalar(&self, address: u64, coherent: bool) -> Bits {
-        let stale = self.stale.get(&address).filter(|_| !coherent);
-        stale
-            .copied()
-            .unwrap_or_else(|| current_dword(self.memory, address))
-    }
-
-    pub(crate) fn invalidate_scalar_cache(&mut self) {
-        self.stale.clear();
-    }
-}
-
-/// Bytes outside every allocation are undefined.
-fn current_dword(memory: &Memory, address: u64) -> Bits {
-    let longest = (1..=4)
-        .rev()
-        .find_map(|bytes| Some((bytes, memory.load(address, bytes).ok()?)));
-    let (bytes, word) = longest.unwrap_or((0, Word::UNDEFINED));
-    Bits::from(Word::UNDEFINED)
-        .merge(word.into(), low_bits(8 * bytes as u32))
-        .map(|bits| bits & low_bits(32))
 }
 
 /// What an instruction shows of its intent to share a location with other waves.

@@ -5,6 +5,7 @@ use ompir_sim_core::{Bytes, Fault, FaultKind};
 use crate::alu::low_bits;
 use crate::counters::Counters;
 use crate::definedness::{Bits, scramble};
+use crate::global::Cache;
 use crate::instruction::{Destination, Origin, Surroundings};
 use crate::register::{A0, EXEC, NULL, Registers, SCALAR_LIMIT, V0};
 
@@ -227,6 +228,7 @@ pub(crate) enum Status {
 pub(crate) struct Wave {
     /// Its number within its block.
     pub number: usize,
+pub cache: Cache,
     /// The index of its next instruction.
     pub next: usize,
     pub status: Status,

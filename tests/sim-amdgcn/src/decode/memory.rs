@@ -2,8 +2,9 @@
 
 use super::{Decoded, Decoder, UNKNOWN};
 use crate::alu::{self, Operation, Type};
+use crate::chip::Family;
 use crate::instruction::{
-    Control, CrossLane, Destination, Field, MemoryAccess, Op, Route, Segment, Surroundings,
+    Control, CrossLane, Destination, Field, Invalidation, MemoryAccess, Op, Route, Segment, Surroundings,
     Transfer,
 };
 use crate::register::Registers;
@@ -64,8 +65,9 @@ impl Decoder {
         for hint in ["slc", "nt"] {
             statement.take(hint);
         }
-        if let "wbl2" | "inv" | "invl2" | "wbinvl1" | "wbinvl1_vol" | "gl0_inv" | "gl1_inv" = name {
-            return Ok(Op::Control(Control::VectorCache));
+        let [glc, _, sc1, ..] = bits;
+        if let Some(control) = self.cache_control(name, sc1) {
+            return Ok(Op::Control(control));
         }
         let (action, words) = name.split_once('_').ok_or(UNKNOWN)?;
         let (segment, scalar, operands) = match (segment, statement.operands.as_slice()) {
@@ -117,11 +119,23 @@ impl Decoder {
                 .map(|base| self.origin(base, Type::Int32))
                 .transpose()?,
             transfers: vec![(statement.take_integer("offset")?.unwrap_or(0), transfer)],
-            coherent,
-        }))
+            coherent, bypasses: glc || sc1 }))
     }
 
-    pub(super) fn lds(&mut self, name: &str, statement: &mut Statement) -> Decoded<Op> {
+    /// On CDNA 3, `sc1` makes the scope at least the whole device.
+fn cache_control(&self, name: &str, sc1: bool) -> Option<Control> {
+    Some(match name {
+        "wbl2" if sc1 => Control::WriteBack,
+        "inv" if sc1 => Control::Invalidate(Invalidation::All),
+        "wbinvl1" | "wbinvl1_vol" if self.chip.family == Family::Cdna2 => Control::Invalidate(Invalidation::All),
+        "gl0_inv" => Control::Invalidate(Invalidation::Unit),
+        "gl1_inv" => Control::Invalidate(Invalidation::Shared),
+        "wbl2" | "inv" | "invl2" => Control::OtherCache,
+        _ => return None,
+    })
+}
+
+pub(super) fn lds(&mut self, name: &str, statement: &mut Statement) -> Decoded<Op> {
         if let Some(op) = self.crossbar(name, statement)? {
             return Ok(Op::CrossLane(op));
         }
@@ -165,7 +179,7 @@ impl Decoder {
             vector_address,
             scalar_address: None,
             transfers,
-            coherent: false,
+            coherent: false, bypasses: false,
         }))
     }
 

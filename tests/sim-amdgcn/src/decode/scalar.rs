@@ -2,7 +2,7 @@
 
 use super::{Decoded, Decoder, UNKNOWN};
 use crate::alu::{self, Type};
-use crate::instruction::{Condition, Control, Field, ModeField, Op, Origin, Scalar, ScalarLoad};
+use crate::instruction::{Condition, Control, Field, Invalidation, ModeField, Op, Origin, Scalar, ScalarLoad};
 use crate::register::{EXEC, M0, Registers, VCC};
 use crate::syntax::Statement;
 
@@ -115,8 +115,8 @@ impl Decoder {
             | "setprio"
             | "set_inst_prefetch_distance"
             | "icache_inv"
-            | "waitcnt_expcnt"
-            | "waitcnt_vscnt" => Control::Nop(1),
+            | "waitcnt_expcnt" => Control::Nop(1),
+"waitcnt_vscnt" => Control::WaitForStores,
             "sendmsg" if statement.take("sendmsg") == Some("MSG_DEALLOC_VGPRS") => Control::Nop(1),
             "waitcnt_depctr" | "wait_alu" => Control::Dependencies {
                 vector_results: immediate >> 12 == 0,
@@ -160,7 +160,7 @@ impl Decoder {
                 target,
             },
             "barrier" => Control::Barrier,
-            "dcache_inv" | "dcache_inv_vol" => Control::InvalidateScalarCache,
+            "dcache_inv" | "dcache_inv_vol" => Control::Invalidate(Invalidation::Scalar),
             "memtime" | "memrealtime" => Control::Clock(self.write(first?)?),
             "sendmsg_rtn_b64" if statement.take("sendmsg") == Some("MSG_RTN_GET_REALTIME") => {
                 Control::Clock(self.write(first?)?)

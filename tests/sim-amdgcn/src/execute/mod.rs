@@ -10,7 +10,8 @@ use ompir_sim_core::{Fault, FaultKind, Statistics};
 use crate::code_object::CodeObject;
 use crate::counters::{Counter, Order};
 use crate::instruction::{CrossLane, Instruction, Op, Segment};
-use crate::storage::{GlobalMemory, Lds};
+use crate::global::GlobalMemory;
+use crate::storage::Lds;
 use crate::wave::Wave;
 
 /// What all waves of a launch share.

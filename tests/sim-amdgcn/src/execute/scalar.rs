@@ -4,6 +4,7 @@ use ompir_sim_core::{Fault, FaultKind};
 
 use super::Machine;
 use crate::alu::low_bits;
+use crate::chip::Family;
 use crate::counters::{Counter, Order};
 use crate::definedness::{Bits, evaluate};
 use crate::instruction::{Condition, Control, Instruction, ModeField, Scalar};
@@ -76,10 +77,14 @@ impl Machine<'_> {
         match op {
             Control::Nop(_)
             | Control::Dependencies { .. }
-            | Control::VectorCache
+            | Control::OtherCache
             | Control::Sleep => {}
             Control::Wait { vm, lgkm } => {
                 self.statistics.waits += 1;
+// CDNA 2 has one L2 cache, which a completed store has reached.
+if vm.is_some() && code.chip.family == Family::Cdna2 {
+    self.global.release(wave.cache);
+}
                 for (counter, count) in [(Counter::Vm, vm), (Counter::Lgkm, lgkm)] {
                     count
                         .into_iter()
@@ -105,7 +110,8 @@ impl Machine<'_> {
                 registers.set_scalar(result, return_address)?;
             }
             Control::Barrier => wave.status = Status::AtBarrier,
-            Control::InvalidateScalarCache => self.global.invalidate_scalar_cache(),
+            Control::Invalidate(which) => self.global.invalidate(wave.cache, which),
+Control::WriteBack | Control::WaitForStores => self.global.release(wave.cache),
             Control::Clock(result) => {
                 wave.counters.issue(Counter::Lgkm, Order::Any, &[result]);
                 registers.set_scalar(result, Bits::defined(self.statistics.executed))?;
@@ -143,7 +149,12 @@ impl Machine<'_> {
                     .set_scalar(result, wave.registers.scalar(source))?;
             }
             Control::Trap => return Err(Fault::new(FaultKind::Trap, "the kernel trapped")),
-            Control::End => wave.status = Status::Ended,
+            Control::End => {
+    if code.chip.family != Family::Cdna3 {
+        self.global.release(wave.cache);
+    }
+    wave.status = Status::Ended;
+},
         }
         Ok(())
     }

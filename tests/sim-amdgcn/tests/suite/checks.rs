@@ -268,7 +268,7 @@ const CASES: &[(&str, &[&str], FaultKind, &str)] = &[
         "a wait for a store that never comes",
         ALL,
         Deadlock,
-        "v_mov_b32 v2, 0; global_atomic_add v2, {v1|v2}, s[4:5]; 1: global_load_dword v3, v2, s[4:5]; s_waitcnt vmcnt(0); v_readfirstlane_b32 s6, v3; s_cmp_eq_u32 s6, 0; s_cbranch_scc1 1b",
+        "v_mov_b32 v2, 0; global_atomic_add v2, {v1|v2}, s[4:5]; 1: global_load_dword v3, v2, s[4:5] COHERENT; s_waitcnt vmcnt(0); v_readfirstlane_b32 s6, v3; s_cmp_eq_u32 s6, 0; s_cbranch_scc1 1b",
     ),
     (
         "a wait through the scalar cache",
@@ -313,7 +313,7 @@ fn run(chip: &str) -> Outcome {
     let bodies = cases
         .iter()
         .flat_map(|case| variants(case.3))
-        .map(|body| format!("{PROLOGUE}; {body}"));
+        .map(|body| format!("{PROLOGUE}; {body}").replace("COHERENT", if chip == "gfx942" { "sc1" } else { "glc" }));
     let mut device = build::load(chip, &build::kernels(chip, &bodies.collect::<Vec<_>>()))??;
     let mut wrong = Vec::new();
     for (index, (name, _, kind, _)) in cases.into_iter().enumerate() {

@@ -1,6 +1,7 @@
 //! Shows that each of the simulator's checks fires, and that it agrees with llc.
 
 mod build;
+mod caches;
 mod checks;
 mod hazards;
 mod values;
@@ -18,7 +19,7 @@ const CHIPS: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
 
 fn main() {
     run_trials(
-        [checks::trials(), hazards::trials(), values::trials()]
+        [caches::trials(), checks::trials(), hazards::trials(), values::trials()]
             .into_iter()
             .flatten()
             .collect(),
