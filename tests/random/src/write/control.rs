@@ -1,7 +1,7 @@
 //! Branches, loops and arbitrary control-flow graphs. Values cross their edges in phis.
 
 use super::Writer;
-use super::function::{Company, Label};
+use super::function::{Company, Function, Label};
 use crate::program::{Kind, Statement};
 use crate::types::{I32, I64, Number, Type, Value};
 
@@ -49,20 +49,66 @@ impl Writer<'_> {
         self.leave(next, mark);
     }
 
-    /// `break`, `continue` or `return`, under a condition.
+    /// `break`, `continue` or `return` under a condition, or else some other short branch.
     pub(super) fn jump_statement(&mut self) {
         let exits = self.function.exits.clone();
-        if exits.is_empty() {
-            return self.select_statement();
+        match self.random.u8(..if exits.is_empty() { 2 } else { 10 }) {
+            0 => return self.dead_end(),
+            1 => return self.partly_defined_phi(),
+            _ => {}
         }
         let (condition, next) = (self.condition(), self.label([]));
         let exit = self.choose(&exits);
+        let returns_here = self.chance(50) && exit == Function::END;
+        let taken = if returns_here { self.label([]) } else { exit };
         if self.random.bool() {
-            self.branch(&condition, (exit, &[]), (next, &[]));
+            self.branch(&condition, (taken, &[]), (next, &[]));
         } else {
-            self.branch(&condition, (next, &[]), (exit, &[]));
+            self.branch(&condition, (next, &[]), (taken, &[]));
+        }
+        if returns_here {
+            self.enter(taken);
+            let result = self
+                .function
+                .result_type()
+                .map(|ty| self.operand(ty).to_string());
+            self.line(format_args!("ret {}", result.as_deref().unwrap_or("void")));
         }
         self.enter(next);
+    }
+
+    /// A branch that no thread takes, to a block that never leaves.
+    fn dead_end(&mut self) {
+        let (end, next) = (self.label([]), self.label([]));
+        let never = self.compare(
+            "eq",
+            &self.context.thread.clone(),
+            &I32.splat(self.program.threads()),
+        );
+        self.branch(&never, (end, &[]), (next, &[]));
+        self.enter(end);
+        match self.random.u8(..3) {
+            0 => self.go_to(end, &[]),
+            1 => {
+                self.call_void("llvm.trap", &[]);
+                self.line(format_args!("unreachable"));
+            }
+            _ => self.line(format_args!("unreachable")),
+        }
+        self.enter(next);
+    }
+
+    /// A phi that has no value on one edge, where a `select` then discards it.
+    fn partly_defined_phi(&mut self) {
+        let (ty, condition) = (self.any_type(), self.condition());
+        let (arm, join) = (self.label([]), self.label([ty.clone()]));
+        let nothing = Value::new(ty.clone(), self.choose(&["poison", "undef"]));
+        self.branch(&condition, (arm, &[]), (join, &[nothing]));
+        self.enter(arm);
+        self.go_to(join, &[]);
+        let (phi, other) = (self.enter(join).remove(0), self.operand(ty));
+        let result = self.select(&condition, &phi, &other);
+        self.define(result);
     }
 
     pub(super) fn if_statement(&mut self, bodies: &[Vec<Statement>]) {

@@ -50,6 +50,16 @@ pub(super) struct Function {
 }
 
 impl Function {
+    /// The block that returns, which is the first to be made.
+    pub(super) const END: Label = Label(1);
+
+    pub(super) fn result_type(&self) -> Option<Type> {
+        self.blocks[Self::END.0]
+            .parameters
+            .first()
+            .map(|phi| phi.ty.clone())
+    }
+
     pub(super) fn new() -> Self {
         Self {
             blocks: vec![Block::default()],

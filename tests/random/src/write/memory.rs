@@ -3,7 +3,7 @@
 use ompir_sim_core::float::Format;
 
 use super::{MAX_BLOCK_THREADS, Machine, REGION_BYTES, Writer};
-use crate::types::{I1, I8, I32, I64, Number, Space, Value, list};
+use crate::types::{I1, I8, I32, I64, Number, Space, Type, Value, list};
 
 const ORDERINGS: [&str; 6] = [
     "monotonic",
@@ -149,7 +149,23 @@ impl Writer<'_> {
             }
             _ => I32.splat(self.random.u32(..places)),
         };
-        self.element(&format!("[{align} x i8]"), &region, &index)
+        let address = self.element(&format!("[{align} x i8]"), &region, &index);
+        match self.random.u8(..16) {
+            0 => {
+                let number = self.cast("ptrtoint", &address, I64);
+                self.cast("inttoptr", &number, address.ty)
+            }
+            1 => {
+                let is_first = self.emit(I1, format_args!("icmp ule {address}, {}", region.name));
+                self.define(is_first);
+                address
+            }
+            2 => {
+                let condition = self.condition();
+                self.select(&condition, &address, &region)
+            }
+            _ => address,
+        }
     }
 
     /// A type, where to access it, and the access's alignment and volatility.
@@ -280,10 +296,14 @@ impl Writer<'_> {
         if form >= 13 {
             return self.contend(&value);
         }
-        let (address, scope) = (
-            self.address(&[Space::Global, Space::Shared], align, align),
-            self.scope(false),
-        );
+        // llc has no atomics on the stack in PTX.
+        let count = if self.chance(20) && !self.program.spares_llc {
+            3
+        } else {
+            2
+        };
+        let spaces = &[Space::Global, Space::Shared, Space::Private][..count];
+        let (address, scope) = (self.address(spaces, align, align), self.scope(false));
         let result = match form {
             0..=2 => self.float_atomic(&address, value),
             3 => {
@@ -350,7 +370,7 @@ impl Writer<'_> {
             self.choose(&["monotonic", "acquire", "seq_cst"]),
         );
         let pair = self.emit(
-            crate::types::Type::Struct(vec![number.into(), I1.into()]),
+            Type::Struct(vec![number.into(), I1.into()]),
             format_args!(
                 "cmpxchg {address}, {expected}, {value} {scope}{success} {failure}, align {align}"
             ),

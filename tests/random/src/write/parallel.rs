@@ -4,7 +4,7 @@ use super::Writer;
 use super::function::Company;
 use super::memory::COMMUTATIVE;
 use crate::program::Kind;
-use crate::types::{I32, I64, Space, Value};
+use crate::types::{I1, I32, I64, Space, Value};
 
 impl Writer<'_> {
     fn query(&mut self, name: &str) -> Value {
@@ -79,7 +79,7 @@ impl Writer<'_> {
     /// The first lane of a mask, or some lane if it is in the mask and else the thread's own.
     fn lane_in(&mut self, mask: &Value) -> Value {
         if self.chance(25) {
-            let first = self.intrinsic(I64, "cttz", &[mask, &crate::types::I1.splat(0)]);
+            let first = self.intrinsic(I64, "cttz", &[mask, &I1.splat(0)]);
             return self.cast("trunc", &first, I32);
         }
         let (own, distance) = (self.query("lane.id"), self.operand(I32));
