@@ -20,7 +20,9 @@ mod specialise;
 mod stack_sharing;
 mod tasks;
 
-use ompir_ir::{AddrSpace, Error, ErrorKind, Linkage, Module, Symbol, Target, Visibility};
+use ompir_ir::{
+    AddrSpace, Error, ErrorKind, Func, Linkage, Module, RuntimeCall, Symbol, Target, Visibility,
+};
 
 pub(crate) use self::combined_loop::move_to_shared_memory;
 pub(crate) use self::rewrite::{
@@ -47,21 +49,25 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
         ));
     };
     internalise_unexported(module);
+    if !module
+        .functions()
+        .any(|func| library::may_define(module, func))
+    {
+        return Ok(());
+    }
     remove_stray_lists(module);
+    remove_other_runtime(module);
     let mut graph = CallGraph::new(module);
     rewrite::check_signatures(module, &graph)?;
     let kernels = kernel::find(module, &graph)?;
     let still_lending = globalise_stack_slots(module, &mut graph, &kernels);
     stack_sharing::serialise_regions(module, &graph, &still_lending);
-    let mut inlined = combined_loop::fuse(module, &graph, &kernels);
+    let mut expanded = combined_loop::fuse(module, &graph, &kernels);
     let contexts = rewrite::kernels(module, &graph, &kernels);
     rewrite::calls(module, &graph, target)?;
-    inlined.extend(region::rewrite(module, &graph)?);
-    inlined.extend(library::import(module, target)?);
-    if inlined.is_empty() {
-        return Ok(());
-    }
-    specialise::run(module, &inlined, &contexts)
+    expanded.extend(region::rewrite(module, &graph)?);
+    expanded.extend(library::import(module, target)?);
+    specialise::run(module, &expanded, &contexts)
 }
 
 /// Checks that a GPU module needs nothing but what its driver provides.
@@ -109,5 +115,27 @@ fn remove_stray_lists(module: &mut Module) {
     };
     for global in module.globals().filter(is_stray).collect::<Vec<_>>() {
         module.remove_symbol(global);
+    }
+}
+
+/// Two runtimes cannot share a kernel, so one that has been linked in already gives way.
+fn remove_other_runtime(module: &mut Module) {
+    let definitions: Vec<Func> = module
+        .bodies()
+        .map(|(func, _)| func)
+        .filter(|&func| module[func].runtime_call().is_some())
+        .collect();
+    if definitions
+        .iter()
+        .any(|&func| module[func].runtime_call() == Some(RuntimeCall::TargetInit))
+    {
+        for func in definitions {
+            let function = &mut module[func];
+            (
+                function.body,
+                function.symbol.linkage,
+                function.symbol.comdat,
+            ) = (None, Linkage::External, None);
+        }
     }
 }

@@ -101,7 +101,8 @@ fn run(
     {
         return Ok(());
     }
-    if is_gpu {
+    // A kernel that the linker will refuse cannot be reasoned about.
+    if is_gpu && optimiser.kernels().is_ok() {
         optimiser.optimise_kernels(conversion)?;
     }
     regions::delete_useless(&mut optimiser);

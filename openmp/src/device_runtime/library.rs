@@ -36,6 +36,17 @@ static GRID_LOOPS: Shelf = Shelf::new(&[sources!["grid_loops"]]);
 static NVIDIA_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["nvidia"]]);
 static AMD_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["amd"]]);
 
+/// Whether `func` is a declaration that nobody else answers.
+pub(super) fn may_define(module: &Module, func: Func) -> bool {
+    let name = module.symbol_name(func);
+    let is_answered = || {
+        name.starts_with("llvm.")
+            || ompir_opt::maths::defines(name)
+            || Primitive::ALL.iter().any(|primitive| primitive.1 == name)
+    };
+    module.is_declaration(func) && !is_answered()
+}
+
 /// Defines those of the module's declarations that the library has. Gives the runtime's functions
 /// that are to be expanded where they are called.
 pub(super) fn import(module: &mut Module, target: Target) -> Result<Vec<Func>, Error> {
@@ -90,13 +101,10 @@ impl Shelf {
 
     /// Gives the symbols that it defines.
     fn import(&'static self, module: &mut Module) -> Result<Vec<Symbol>, Error> {
-        let is_missing = |&func: &Func| {
-            module.is_declaration(func)
-                && Primitive::ALL
-                    .iter()
-                    .all(|&(_, name)| name != module.symbol_name(func))
-        };
-        let wanted: Vec<Func> = module.functions().filter(is_missing).collect();
+        let wanted: Vec<Func> = module
+            .functions()
+            .filter(|&func| may_define(module, func))
+            .collect();
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
