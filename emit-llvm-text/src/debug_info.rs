@@ -201,11 +201,7 @@ impl Printer<'_> {
             // Noting the node first ends any cycle.
             owners.insert(node, None);
             path.push(node);
-            if module
-                .metadata(node)
-                .kind
-                .is_some_and(|kind| module.text(kind) == "DISubprogram")
-            {
+            if module.metadata_kind(node) == Some("DISubprogram") {
                 break Some(node);
             }
             next = outer(node);
@@ -350,12 +346,7 @@ impl Printer<'_> {
         values: &mut std::slice::Iter<'_, Value>,
     ) {
         let module = self.module;
-        let is_list = |node| {
-            module
-                .metadata(node)
-                .kind
-                .is_some_and(|kind| module.text(kind) == syntax::ARGUMENT_LIST)
-        };
+        let is_list = |node| module.metadata_kind(node) == Some(syntax::ARGUMENT_LIST);
         put!(self, "(");
         for (index, &(_, argument)) in arguments.iter().enumerate() {
             put!(self, separator(index));

@@ -98,6 +98,11 @@ impl Module {
         self.metadata.keys()
     }
 
+    /// The kind of a specialised node, such as `DILocation`.
+    pub fn metadata_kind(&self, node: Metadata) -> Option<&str> {
+        self.metadata(node).kind.map(|kind| self.text(kind))
+    }
+
     /// The field of a specialised node that has this label.
     pub fn field(&self, node: Metadata, label: &str) -> Option<MetadataOperand> {
         let mut operands = self.metadata(node).operands.iter();

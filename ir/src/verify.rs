@@ -125,6 +125,11 @@ impl Verifier<'_> {
             require!(signature.result == Type::VOID, "a kernel returns nothing");
             require!(!signature.is_variadic, "a kernel cannot be variadic");
         }
+        let subprogram = self.module.attachment(function.symbol.metadata, "dbg");
+        require!(
+            subprogram.is_none_or(|node| self.module.metadata_kind(node) == Some("DISubprogram")),
+            "a function's `!dbg` is a `DISubprogram`"
+        );
         let name = self.module.symbol_name(func);
         if call::is_reserved(name) {
             require!(function.body.is_none(), "an intrinsic cannot be defined");

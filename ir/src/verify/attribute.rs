@@ -200,7 +200,6 @@ impl Verifier<'_> {
     pub(super) fn promises(&self, attachments: Attachments, op: Op, ty: Type) -> Verdict {
         let module = self.module;
         for &(kind, node) in module.attachment_entries(attachments) {
-            let contents = module.metadata(node);
             match module.text(kind) {
                 "range" => {
                     require!(
@@ -219,11 +218,12 @@ impl Verifier<'_> {
                         "only a load of a pointer can have `!{kind}`"
                     );
                 }
-                "callees" => require!(contents.kind.is_none(), "`!callees` needs a list"),
+                "callees" => require!(
+                    module.metadata_kind(node).is_none(),
+                    "`!callees` needs a list"
+                ),
                 "dbg" => require!(
-                    contents
-                        .kind
-                        .is_some_and(|kind| module.text(kind) == "DILocation"),
+                    module.metadata_kind(node) == Some("DILocation"),
                     "`!dbg` needs a `DILocation`"
                 ),
                 _ => {}

@@ -189,7 +189,7 @@ impl Verifier<'_> {
             ],
         };
         let module = self.module;
-        let is_kind = |operand, kind| matches!(operand, MetadataOperand::Node(node) if module.metadata(node).kind.is_some_and(|found| module.text(found) == kind));
+        let is_kind = |operand, kind| matches!(operand, MetadataOperand::Node(node) if module.metadata_kind(node) == Some(kind));
         let found = &module.metadata(arguments).operands;
         require!(
             found.len() == wanted.len(),
