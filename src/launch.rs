@@ -69,8 +69,9 @@ stored! {
 
     /// One parameter of a kernel.
     pub struct Param {
-        /// Its name in the IR, if it has one.
-        pub name: Option<String>,
+        /// Its name in the IR; or its number, if it has no name or shares it. An OpenMP kernel
+        /// from the builder names each parameter after what it captures.
+        pub name: String,
         /// What sort of value it is.
         pub kind: ParamKind,
         /// Its offset in the buffer of arguments, in bytes.
@@ -210,30 +211,19 @@ impl Kernel {
         blocks.clamp(1, i32::MAX as u64) as u32
     }
 
-    /// The buffer of arguments, from the little-endian bytes of each parameter that the caller
-    /// supplies and the device address of each scratch buffer. A value shorter than its parameter
-    /// is extended with zeros, which is how OpenMP passes scalars.
+    /// The buffer of arguments, from the name and little-endian bytes of each parameter that the
+    /// caller supplies, and the device address of each scratch buffer. A value shorter than its
+    /// parameter is extended with zeros, which is how OpenMP passes scalars. One that the kernel
+    /// has no parameter for is ignored, since a region captures only what it uses.
     ///
     /// # Errors
     ///
-    /// If there are too many or too few values, or one is too long.
+    /// If a value is missing or too long.
     pub fn pack_arguments(
         &self,
-        values: &[&[u8]],
+        values: &[(&str, &[u8])],
         scratch_addresses: &[u64],
     ) -> Result<Vec<u8>, Error> {
-        let wanted = self
-            .params
-            .iter()
-            .filter(|param| param.source == ParamSource::Caller)
-            .count();
-        if values.len() != wanted {
-            return Err(invalid(format!(
-                "{} takes {wanted} arguments, not {}",
-                self.name,
-                values.len()
-            )));
-        }
         let mut buffer = vec![
             0;
             self.params
@@ -241,22 +231,32 @@ impl Kernel {
                 .map_or(0, |last| last.offset.saturating_add(last.size))
                 as usize
         ];
-        let mut values = values.iter().copied();
-        for (index, param) in self.params.iter().enumerate() {
-            let bytes = match param.source {
-                ParamSource::Caller => values.next().unwrap_or_default(),
+        for Param {
+            name,
+            offset,
+            size,
+            source,
+            ..
+        } in &self.params
+        {
+            let given = values
+                .iter()
+                .find(|value| value.0 == name)
+                .map(|value| value.1);
+            let bytes = match *source {
+                ParamSource::Caller => given
+                    .ok_or_else(|| invalid(format!("{} needs a value for `{name}`", self.name)))?,
                 ParamSource::Unused => &[],
                 ParamSource::Scratch(buffer) => &address_of(buffer, scratch_addresses)?,
             };
-            if bytes.len() as u64 > param.size {
+            if bytes.len() as u64 > *size {
                 return Err(invalid(format!(
-                    "parameter {index} of {} has {} bytes, not {}",
+                    "`{name}` of {} has {size} bytes, not {}",
                     self.name,
-                    param.size,
                     bytes.len()
                 )));
             }
-            write_at(&mut buffer, param.offset, bytes)?;
+            write_at(&mut buffer, *offset, bytes)?;
         }
         Ok(buffer)
     }

@@ -162,11 +162,7 @@ fn summarise(kernel: &Kernel) -> String {
     row("mode", mode.into());
     row("threads", format!("at most {}", kernel.block.max_threads));
     for (index, param) in kernel.params.iter().enumerate() {
-        let name = param
-            .name
-            .as_ref()
-            .map(|name| format!(" %{}", name.escape_debug()))
-            .unwrap_or_default();
+        let name = param.name.escape_debug();
         let source = match param.source {
             ParamSource::Scratch(buffer) => format!(", the address of scratch {buffer}"),
             ParamSource::Unused => ", unused".into(),
@@ -176,7 +172,7 @@ fn summarise(kernel: &Kernel) -> String {
         row(
             &format!("param {index}"),
             format!(
-                "{kind}{name}, {} bytes at {}{source}",
+                "{kind} %{name}, {} bytes at {}{source}",
                 param.size, param.offset
             ),
         );

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ompir_ir::kernel::{CompiledKernel, KernelParam};
-use ompir_ir::{Arch, Module};
+use ompir_ir::{Arch, Body, Module};
 
 use super::{
     BlockAdvice, GridAdvice, Initial, Kernel, LaunchDescription, Mode, Param, ParamKind,
@@ -21,7 +21,7 @@ pub(crate) struct RuntimeNeeds(HashMap<String, Needs>);
 struct Needs {
     mode: Mode,
     max_threads: Option<u32>,
-    param_names: Vec<Option<String>>,
+    param_names: Vec<String>,
     /// The parameter that the runtime takes for itself.
     launch_environment: Option<usize>,
     reduction_bytes: u64,
@@ -33,10 +33,7 @@ impl RuntimeNeeds {
             .bodies()
             .filter(|&(func, _)| module[func].is_kernel())
             .map(|(func, body)| {
-                let param_names = body
-                    .params()
-                    .map(|param| Some(module.text(body.details(param).name?).to_owned()))
-                    .collect();
+                let param_names = param_names(module, body);
                 let needs = Needs {
                     mode: Mode::Bare,
                     max_threads: None,
@@ -70,6 +67,22 @@ impl RuntimeNeeds {
         }
         self
     }
+}
+
+fn param_names(module: &Module, body: &Body) -> Vec<String> {
+    let names = body.params().map(|param| body.details(param).name);
+    let mut counts = HashMap::new();
+    names
+        .clone()
+        .for_each(|name| *counts.entry(name).or_insert(0) += 1);
+    let name_or_number = |(index, name): (usize, Option<_>)| {
+        let text = name
+            .filter(|_| counts[&name] == 1)
+            .map(|name| module.text(name));
+        text.filter(|text| text.parse::<usize>().is_err())
+            .map_or_else(|| index.to_string(), str::to_owned)
+    };
+    names.enumerate().map(name_or_number).collect()
 }
 
 pub(crate) fn describe(
@@ -136,7 +149,11 @@ impl Needs {
             Some(found) if found == index => ParamSource::Unused,
             _ => ParamSource::Caller,
         };
-        let name = self.param_names.get(index).cloned().flatten();
+        let name = self
+            .param_names
+            .get(index)
+            .cloned()
+            .unwrap_or_else(|| index.to_string());
         Param {
             name,
             kind,

@@ -28,6 +28,9 @@ enum Field {
     ReductionLength = 8,
 }
 
+/// The name that clang gives the parameter that points to the launch environment.
+pub(crate) const LAUNCH_ENVIRONMENT_PARAM: &str = "dyn_ptr";
+
 /// What an OpenMP kernel's environment tells whoever launches it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
@@ -53,25 +56,29 @@ pub fn kernel_environments(module: &Module) -> Vec<KernelEnvironment> {
             module.symbol_name(kernel)
         ))?;
         let field = |field| positive_field(module, environment, field);
-        // Arguments of version 2 have no launch environment, and then nothing is passed on as one.
+        // Arguments of version 2 have no launch environment. Then the first parameter has another
+        // name, and nothing is passed on as one.
         let is_init = |&inst: &ompir_ir::Inst| {
             module.runtime_callee(body, inst) == Some(RuntimeCall::TargetInit)
         };
-        let passes_none = body.all_insts().find(is_init).is_some_and(|init| {
-            body.call_arguments(init)
-                .get(1)
-                .is_none_or(|launch| launch.as_const().is_some())
-        });
-        let takes_pointer = module
-            .signature(kernel)
-            .params
-            .first()
-            .is_some_and(|param| param.is_ptr());
+        let takes_one = body
+            .param(0)
+            .filter(|&first| body.ty(first).is_ptr())
+            .is_some_and(|first| match body.all_insts().find(is_init) {
+                Some(init) => body
+                    .call_arguments(init)
+                    .get(1)
+                    .is_some_and(|launch| launch.as_inst().is_some()),
+                None => body
+                    .details(first)
+                    .name
+                    .is_none_or(|name| module.text(name) == LAUNCH_ENVIRONMENT_PARAM),
+            });
         Some(KernelEnvironment {
             kernel,
             mode: mode(module, environment)?,
             max_threads: field(Field::MaxThreads),
-            launch_environment_param: (takes_pointer && !passes_none).then_some(0),
+            launch_environment_param: takes_one.then_some(0),
             reduction_bytes: field(Field::ReductionSize)
                 .zip(field(Field::ReductionLength))
                 .map_or(0, |(size, length)| u64::from(size) * u64::from(length)),

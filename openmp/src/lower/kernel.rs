@@ -7,6 +7,7 @@ use ompir_ir::{
 
 use super::Device;
 use crate::ArgumentVersion;
+use crate::device_runtime::kernel::LAUNCH_ENVIRONMENT_PARAM;
 use crate::offload::{Kernel, RegionMode, ThreadLimit};
 
 const MAX_THREADS: u32 = 1024;
@@ -53,8 +54,20 @@ pub(super) fn add(
         )
     });
     let loc = module[region].loc;
+    // A launch description takes the names of the parameters from here.
+    let own_names = module[region]
+        .body
+        .iter()
+        .flat_map(|body| body.params().map(|param| body.details(param).name));
+    let names: Vec<_> = std::iter::repeat_n(Some(module.name(LAUNCH_ENVIRONMENT_PARAM)), leading)
+        .chain(own_names)
+        .collect();
     module.define(func, |b| {
         b.set_source_loc(loc);
+        let body = b.cursor().body;
+        body.params()
+            .zip(names)
+            .for_each(|(param, name)| body.details_mut(param).name = name);
         let arguments: Vec<Value> = (leading..leading + own.len())
             .map(|index| b.param(index))
             .collect();

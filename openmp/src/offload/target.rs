@@ -325,6 +325,7 @@ impl<'p> OmpBuilder<'p> {
         let region = self.outline(fragment, "target", signature, |b| {
             let bind = |(index, argument): (usize, &super::argument::Argument)| {
                 let parameter = b.param(index);
+                b.named(&argument.name, parameter);
                 argument.bind(b, parameter)
             };
             Prologue {

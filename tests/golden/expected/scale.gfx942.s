@@ -1,0 +1,88 @@
+	.amdgcn_target "amdgcn-amd-amdhsa--gfx942"
+	.amdhsa_code_object_version 5
+	.text
+
+	.globl scale
+	.protected scale
+	.type scale,@function
+	.p2align 8
+scale:
+	s_load_dwordx8 s[8:15], s[0:1], 0x0
+	s_load_dword s3, s[0:1], 0x24
+	s_waitcnt lgkmcnt(0)
+	s_and_b32 s0, s3, 0xffff
+	s_mul_i32 s1, s2, s0
+	v_add_u32 v0, s1, v0
+	v_mov_b32 v1, 0
+	s_mul_i32 s0, s14, s0
+	s_mov_b32 s1, 0
+	v_cmp_lt_i64 s[2:3], v[0:1], s[10:11]
+	s_and_b64 exec, exec, s[2:3]
+	s_cbranch_execz .L0_3
+.L0_2:
+	v_lshl_add_u64 v[2:3], v[0:1], 2, s[8:9]
+	global_load_dword v4, v[2:3], off
+	s_waitcnt vmcnt(0)
+	v_fma_f32 v4, v4, s12, 1.0
+	global_store_dword v[2:3], v4, off
+	v_lshl_add_u64 v[0:1], v[0:1], 0, s[0:1]
+	v_cmp_lt_i64 s[2:3], v[0:1], s[10:11]
+	s_and_b64 exec, exec, s[2:3]
+	s_cbranch_execnz .L0_2
+.L0_3:
+	s_endpgm
+	.size scale, .-scale
+
+	.p2alignl 6, 0xbf800000
+	.fill 256, 4, 0xbf800000
+
+	.section .rodata,"a",@progbits
+	.p2align 6
+	.amdhsa_kernel scale
+		.amdhsa_group_segment_fixed_size 0
+		.amdhsa_private_segment_fixed_size 0
+		.amdhsa_uses_dynamic_stack 0
+		.amdhsa_kernarg_size 280
+		.amdhsa_user_sgpr_count 2
+		.amdhsa_user_sgpr_kernarg_segment_ptr 1
+		.amdhsa_enable_private_segment 0
+		.amdhsa_system_sgpr_workgroup_id_x 1
+		.amdhsa_system_sgpr_workgroup_id_y 0
+		.amdhsa_system_sgpr_workgroup_id_z 0
+		.amdhsa_system_vgpr_workitem_id 0
+		.amdhsa_next_free_vgpr 5
+		.amdhsa_next_free_sgpr 16
+		.amdhsa_float_denorm_mode_32 3
+		.amdhsa_float_denorm_mode_16_64 3
+		.amdhsa_ieee_mode 1
+		.amdhsa_accum_offset 8
+	.end_amdhsa_kernel
+
+	.amdgpu_metadata
+---
+amdhsa.version: [1, 2]
+amdhsa.target: amdgcn-amd-amdhsa--gfx942
+amdhsa.kernels:
+  - .name: !str scale
+    .symbol: !str scale.kd
+    .kernarg_segment_size: 280
+    .kernarg_segment_align: 8
+    .group_segment_fixed_size: 0
+    .private_segment_fixed_size: 0
+    .wavefront_size: 64
+    .sgpr_count: 22
+    .vgpr_count: 5
+    .max_flat_workgroup_size: 1024
+    .uses_dynamic_stack: false
+    .args:
+      - { .offset: 0, .size: 8, .value_kind: global_buffer, .address_space: generic }
+      - { .offset: 8, .size: 8, .value_kind: by_value }
+      - { .offset: 16, .size: 4, .value_kind: by_value }
+      - { .offset: 24, .size: 4, .value_kind: hidden_block_count_x }
+      - { .offset: 28, .size: 4, .value_kind: hidden_block_count_y }
+      - { .offset: 32, .size: 4, .value_kind: hidden_block_count_z }
+      - { .offset: 36, .size: 2, .value_kind: hidden_group_size_x }
+      - { .offset: 38, .size: 2, .value_kind: hidden_group_size_y }
+      - { .offset: 40, .size: 2, .value_kind: hidden_group_size_z }
+...
+	.end_amdgpu_metadata
