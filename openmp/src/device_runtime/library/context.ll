@@ -4,7 +4,8 @@
 ;
 ;   bits 0-1  the team of the outermost region: 0 one thread, 1 the block, 2 part of the block
 ;   bit  2    the kernel is generic
-;   bit  3    the kernel was converted from generic to SPMD
+;   bit  3    outside regions: the kernel was converted from generic to SPMD
+;             in a reduction: the whole warp takes part
 ;   bit  4    the kernel may call `omp_set_num_threads`
 ;   bits 5-   the number of enclosing parallel regions
 ;

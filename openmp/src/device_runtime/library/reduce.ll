@@ -23,10 +23,7 @@ alone:
   ret i32 1
 several:
   %threads = call i32 @team.size()
-  ; Every warp does this, so the tree has a fixed height and can be unrolled.
-  %warp = call i32 @ompir.gpu.warp.size()
-  %reach = lshr i32 %warp, 1
-  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %threads, i32 %reach)
+  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %threads)
   %rank = call i32 @team.rank()
   %is.first = icmp eq i32 %rank, 0
   %result = zext i1 %is.first to i32
@@ -34,13 +31,24 @@ several:
 }
 
 ; Combines the items of the first `%holders` threads into thread 0's. The whole team calls it.
-define internal void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders, i32 %reach) {
+define internal void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders) {
 entry:
   %warp = call i32 @ompir.gpu.warp.size()
   %base = call i32 @warp.base()
   %from.here = sub nsw i32 %holders, %base
-  %lanes = call i32 @llvm.smin.i32(i32 %from.here, i32 %warp)
-  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %lanes, i32 %reach)
+  %is.full = icmp sge i32 %from.here, %warp
+  br i1 %is.full, label %full, label %partial
+full:
+  %context = call i32 @__ompir_context()
+  %in.full.warp = or i32 %context, 8
+  call void @__ompir_enter(i32 %in.full.warp)
+  call void @full.warp.reduce(ptr %items, ptr %shuffle)
+  br label %within.warps
+partial:
+  %lanes = call i32 @llvm.smax.i32(i32 %from.here, i32 1)
+  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %lanes)
+  br label %within.warps
+within.warps:
   %spans.warps = icmp ugt i32 %holders, %warp
   br i1 %spans.warps, label %across, label %done
 across:
@@ -51,28 +59,37 @@ across:
   %is.first.warp = icmp eq i32 %base, 0
   br i1 %is.first.warp, label %again, label %done
 again:
-  %warps.reach = call i32 @tree.reach(i32 %warps)
-  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %warps, i32 %warps.reach)
+  call void @warp.reduce(ptr %items, ptr %shuffle, i32 %warps)
   br label %done
 done:
   ret void
 }
 
-; The distance at which a tree over `%holders` lanes starts.
-define internal i32 @tree.reach(i32 %holders) {
+; Combines the items of all lanes into lane 0's. The tree has a fixed height and needs no tests.
+define internal void @full.warp.reduce(ptr %items, ptr %shuffle) {
+entry:
   %warp = call i32 @ompir.gpu.warp.size()
-  %lanes = call i32 @llvm.umin.i32(i32 %holders, i32 %warp)
-  %last = sub i32 %lanes, 1
-  %at.least.one = or i32 %last, 1
-  %zeros = call i32 @llvm.ctlz.i32(i32 %at.least.one, i1 true)
-  %reach = lshr i32 -2147483648, %zeros
-  ret i32 %reach
+  %reach = lshr i32 %warp, 1
+  br label %step
+step:
+  %distance = phi i32 [ %reach, %entry ], [ %nearer, %step ]
+  %narrow.distance = trunc i32 %distance to i16
+  call void %shuffle(ptr %items, i16 signext 0, i16 signext %narrow.distance, i16 signext 0)
+  %nearer = lshr i32 %distance, 1
+  %more = icmp ne i32 %nearer, 0
+  br i1 %more, label %step, label %done
+done:
+  ret void
 }
 
 ; Combines the items of the first `%holders` lanes into lane 0's, as a binary tree.
-define internal void @warp.reduce(ptr %items, ptr %shuffle, i32 %holders, i32 %reach) {
+define internal void @warp.reduce(ptr %items, ptr %shuffle, i32 %holders) {
 entry:
   %lane = call i32 @warp.lane()
+  %last = sub i32 %holders, 1
+  %at.least.one = or i32 %last, 1
+  %zeros = call i32 @llvm.ctlz.i32(i32 %at.least.one, i1 true)
+  %reach = lshr i32 -2147483648, %zeros
   br label %step
 step:
   %distance = phi i32 [ %reach, %entry ], [ %nearer, %step ]
@@ -89,20 +106,27 @@ done:
   ret void
 }
 
-; The value of the lane `%distance` higher, or of the warp's last member of the team. Every member
+; The value of the lane `%distance` higher; if the team has none such, of some other. Every member
 ; in the warp calls it.
 define i32 @__kmpc_shuffle_int32(i32 %value, i16 %distance, i16 %width) {
-  %threads = call i32 @team.size()
-  %base = call i32 @warp.base()
+entry:
   %warp = call i32 @ompir.gpu.warp.size()
-  %from.here = sub i32 %threads, %base
-  %members = call i32 @llvm.umin.i32(i32 %from.here, i32 %warp)
-  %absent = sub i32 64, %members
-  %wide.absent = zext i32 %absent to i64
-  %mask = lshr i64 -1, %wide.absent
   %lane = call i32 @warp.lane()
   %wide.distance = zext i16 %distance to i32
   %higher = add nuw nsw i32 %lane, %wide.distance
+  %is.full = call i1 @context.has(i32 8)
+  br i1 %is.full, label %shuffle, label %count
+count:
+  %threads = call i32 @team.size()
+  %base = call i32 @warp.base()
+  %from.here = sub i32 %threads, %base
+  %counted = call i32 @llvm.umin.i32(i32 %from.here, i32 %warp)
+  br label %shuffle
+shuffle:
+  %members = phi i32 [ %warp, %entry ], [ %counted, %count ]
+  %absent = sub i32 64, %members
+  %wide.absent = zext i32 %absent to i64
+  %mask = lshr i64 -1, %wide.absent
   %last = sub i32 %members, 1
   %source = call i32 @llvm.umin.i32(i32 %higher, i32 %last)
   %result = call i32 @ompir.gpu.shuffle(i64 %mask, i32 %value, i32 %source)
@@ -190,8 +214,7 @@ collected:
   br i1 %is.alone, label %done, label %merge
 merge:
   %holders = call i32 @llvm.umin.i32(i32 %threads, i32 %filled)
-  %reach = call i32 @tree.reach(i32 %holders)
-  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders, i32 %reach)
+  call void @block.reduce(ptr %items, ptr %shuffle, ptr %gather, i32 %holders)
   br label %done
 done:
   ret i1 %finishes

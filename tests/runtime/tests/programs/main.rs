@@ -96,9 +96,11 @@ fn main() {
         } else {
             "ok\n"
         };
-        // LLVM's own optimiser gives each thread a copy of what flang's regions share.
-        let is_miscompiled =
-            |setting: &Setting| name == "fortran" && setting.1 == FrontEnd::Optimised;
+        // LLVM's own optimiser gives each thread a copy of what flang's regions share, and one
+        // place to all the copies of a recursive function's variable.
+        let is_miscompiled = |setting: &Setting| {
+            matches!(&*name, "fortran" | "sharing") && setting.1 == FrontEnd::Optimised
+        };
         let applies = |setting: &&Setting| {
             !is_miscompiled(setting) && (!is_nvidia_only || setting.0.starts_with("sm"))
         };
