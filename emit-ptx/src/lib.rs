@@ -42,7 +42,8 @@ pub struct Options {
     /// The PTX version to declare. By default it is the lowest that the chip and the code allow,
     /// which the most drivers take.
     pub version: Option<Version>,
-    /// Whether to check the machine IR of each function. Debug builds always do.
+    /// Whether to verify the legalised module, and the machine IR of each function. Debug builds
+    /// always do the second.
     pub validate: bool,
 }
 
@@ -64,6 +65,9 @@ pub fn emit(module: VerifiedModule, options: &Options) -> Result<Assembly, Error
         ));
     };
     features::legalise(&mut module, sm)?;
+    if options.validate {
+        module.verify()?;
+    }
     let program = Program::new(&module, sm, options.version, |func, body| {
         compile(&module, func, body, options)
     })?;

@@ -22,8 +22,9 @@ const MAX_THREADS: u64 = 1024;
 struct Needs {
     stack_bytes: u64,
     has_dynamic_stack: bool,
-    /// Whether it may reach a shared variable.
-    may_share: bool,
+    /// Where to look for the shared variables that it reaches, if it may reach any. Skipping the
+    /// functions that only pass one source on keeps many kernels over a deep chain linear.
+    shared_source: Option<Symbol>,
 }
 
 pub(crate) fn describe_kernels(module: &Module, names: &Namer, items: &HashMap<Symbol, Item>, postorder: &[Symbol]) -> Result<Vec<CompiledKernel>, Error> {
@@ -33,9 +34,12 @@ pub(crate) fn describe_kernels(module: &Module, names: &Namer, items: &HashMap<S
     for &symbol in postorder {
         let item = &items[&symbol];
         // What has no entry yet closes a cycle.
-        let may_share = item.references.iter().any(|other| needs.get(other).is_none_or(|other| other.may_share));
+        let mut sources = item.references.iter().filter_map(|other| needs.get(other).map_or(Some(*other), |known| known.shared_source));
+        let first = sources.next();
+        let is_own_source = sources.any(|other| Some(other) != first) || variable_in(item, Modifier::Shared).is_some();
+        let shared_source = if is_own_source { Some(symbol) } else { first };
         let stack = if let Definition::Function(function) = &item.definition { stack_needs(function, &needs) } else { Needs::default() };
-        needs.insert(symbol, Needs { may_share: may_share || variable_in(item, Modifier::Shared).is_some(), ..stack });
+        needs.insert(symbol, Needs { shared_source, ..stack });
     }
     let describe = |func| {
         let need = needs[&Symbol::Func(func)];
@@ -88,7 +92,7 @@ fn shared_bytes(kernel: Symbol, items: &HashMap<Symbol, Item>, needs: &HashMap<S
     let (mut reached, mut seen, mut next) = (vec![kernel], HashSet::<Symbol>::from([kernel]), 0);
     while let Some(symbol) = reached.get(next) {
         next += 1;
-        reached.extend(items[symbol].references.iter().filter(|&other| needs[other].may_share && seen.insert(*other)));
+        reached.extend(items[symbol].references.iter().filter_map(|other| needs[other].shared_source).filter(|&source| seen.insert(source)));
     }
     reached.sort_unstable();
     packed_size(reached.iter().filter_map(|symbol| variable_in(&items[symbol], Modifier::Shared)).map(|variable| (variable.size, variable.align)))

@@ -22,6 +22,7 @@ mod pointers;
 mod prepare;
 mod switch;
 mod to_vendor;
+mod unlisted;
 mod wide;
 
 use ompir_ir::{AddrSpace, Body, Error, ErrorKind, Func, Inst, Intrinsic, Module, RmwOp, Type};
@@ -98,23 +99,23 @@ impl Legal<'_> {
 pub fn legalise(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error> {
     module.check_transformable()?;
     bind_target(module)?;
-    prepare::symbols(module);
+    prepare::symbols(module)?;
     edit_all(module, prepare::function)?;
     calls::lower(module, legal)?;
     let stack_escapes = module
         .bodies()
         .any(|(_, body)| pointers::stack_escapes(body));
     edit_all(module, |body, module| {
-        let size = body.inst_capacity();
+        let (size, budget) = (body.inst_capacity(), Budget::of(body));
         atomics::lower(body, module, legal, stack_escapes)?;
-        aggregates::split(body, module, legal)?;
+        aggregates::split(body, module, legal, budget)?;
         switch::lower(body, module);
         constants::materialise(body, module);
         division::add_short_cuts(body, module);
-        expand::function(body, module, legal)?;
-        if wide::split(body, module)? {
+        expand::function(body, module, legal, budget)?;
+        if wide::split(body, module, budget)? {
             // Products of limbs may need an expansion of their own.
-            expand::function(body, module, legal)?;
+            expand::function(body, module, legal, budget)?;
         }
         memory::split_misaligned(body, module, legal);
         if body.inst_capacity() != size {
@@ -136,6 +137,26 @@ fn edit_all(
     crate::parallel::edit_bodies(module, &functions, edit)
         .into_iter()
         .collect()
+}
+
+/// How many instructions a function may grow to. One operation on a long vector of wide integers
+/// could otherwise take all memory.
+#[derive(Clone, Copy)]
+struct Budget(usize);
+
+impl Budget {
+    fn of(body: &Body) -> Self {
+        Self((1 << 18) + 128 * body.inst_capacity())
+    }
+
+    /// Checks the size of `body` after the expansion of `inst`.
+    fn check(self, body: &Body, module: &Module, inst: Inst) -> Result<(), Error> {
+        if body.inst_capacity() <= self.0 {
+            return Ok(());
+        }
+        let message = format!("the function expands to more than {} instructions, the limit for one of its size", self.0);
+        Err(body.error_at(module, inst, ErrorKind::Limit, message))
+    }
 }
 
 /// The error for `what` at `inst`.

@@ -12,7 +12,7 @@ use ompir_ir::{
 };
 
 use super::cursor::Cursor;
-use super::{Legal, aggregates, is_legal_type, memory, pointers, wide};
+use super::{Budget, Legal, aggregates, is_legal_type, memory, pointers, wide};
 
 const STACK_POINTER: Type = Type::ptr(AddrSpace::PRIVATE);
 
@@ -23,11 +23,7 @@ pub(super) fn lower(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error>
         .collect();
     super::edit_all(module, |body, module| lower_calls(body, module, legal))?;
     for func in functions {
-        let result = if module[func].is_kernel() {
-            lower_kernel(module, func, legal)
-        } else {
-            lower_function(module, func, legal)
-        };
+        let result = if module[func].is_kernel() { lower_kernel(module, func, legal); Ok(()) } else { lower_function(module, func, legal) };
         match result {
             // Only a call would make a declaration matter, and calls have been checked.
             Err(error) if !module.is_declaration(func) => {
@@ -191,6 +187,7 @@ fn without_stale(module: &Module, attributes: AttributeList, moved: bool) -> Att
 }
 
 fn lower_calls(body: &mut Body, module: &Module, legal: &Legal<'_>) -> Result<(), Error> {
+ let budget = Budget::of(body);
     for inst in body
         .all_insts()
         .filter(|&inst| matches!(body.op(inst), Op::Call(..) | Op::VaArg))
@@ -240,6 +237,7 @@ fn lower_calls(body: &mut Body, module: &Module, legal: &Legal<'_>) -> Result<()
         match convention {
             Some(convention) => {
                 let result = flat_call(&c, inst, site, signature, &convention, &operands, &extras);
+                budget.check(body, module, inst)?;
                 body.replace_inst(inst, result);
             }
             None => {
@@ -478,53 +476,52 @@ fn first_after_slots(body: &Body) -> Inst {
 }
 
 /// A kernel's parameters keep their layout. Those that are not legal scalars are read from it.
-fn lower_kernel(module: &mut Module, kernel: Func, legal: &Legal<'_>) -> Result<(), Error> {
-    let mut params = module.signature(kernel).params.to_vec();
-    let layout = module.kernel_params(kernel);
+fn lower_kernel(module: &mut Module, kernel: Func, legal: &Legal<'_>) {
+    let (mut signature, attributes) = (module.signature(kernel).clone(), module[kernel].attributes);
     let pointer = Type::ptr(legal.kernel_param_space);
-    for (index, param) in params.iter_mut().enumerate() {
-        let (place, attributes, align) = (
-            AttributePlace::Param(index as u32),
-            module[kernel].attributes,
-            layout[index].align,
-        );
-        let pointee = [TypeAttribute::ByVal, TypeAttribute::ByRef]
-            .into_iter()
-            .find_map(|kind| module.type_attribute(attributes, place, kind));
-        let is_in_place = *param == pointer && by_value(module, attributes, index).is_none();
-        if is_in_place || (pointee.is_none() && is_legal_type(*param)) {
+    let mut by_reference = Vec::new();
+    let mut body = module[kernel].body.take();
+    let start = body.as_ref().map(first_after_slots);
+    for (index, (declared, layout)) in (0..).zip(signature.params.iter_mut().zip(module.kernel_params(kernel))) {
+        let place = AttributePlace::Param(index);
+        let [copied, referenced] = [TypeAttribute::ByVal, TypeAttribute::ByRef].map(|kind| module.type_attribute(attributes, place, kind));
+        let pointee = copied.or(referenced);
+        if copied.is_none() && (*declared == pointer || (referenced.is_none() && is_legal_type(*declared))) {
             continue;
         }
-        let declared = std::mem::replace(param, pointer);
-        let ty = pointee.unwrap_or(declared);
-        module[kernel].attributes = module.retain_attributes(attributes, |at, _| at != place);
-        module.add_attribute(kernel, place, Attribute::Typed(TypeAttribute::ByRef, ty));
-        module.add_attribute(kernel, place, Attribute::Align(align));
-        module.edit_body(kernel, |body, module| {
-            let param = body
-                .param(index)
-                .expect("the body has the signature's parameters");
-            if pointee.is_some() && pointers::is_only_read(body, param) {
-                return pointers::move_to_space(body, module, param, legal.kernel_param_space);
-            }
-            let uses: Vec<_> = body.uses(param).collect();
-            body.set_type(param, pointer);
-            let start = first_after_slots(body);
-            let c = Cursor::before(body, module, start);
-            let value = match pointee {
-                None => c.load(ty, param.into(), Access::new(align)),
-                Some(_) => {
-                    let slot = c.slot(ty, align);
-                    memory::copy(&c, ty, (slot, align), (param.into(), align));
-                    c.cast(CastOp::AddrSpaceCast, slot, declared)
-                }
-            };
-            uses.into_iter()
-                .for_each(|found| body.set_operand(found.user, found.index, value));
-        });
+        let stated = [Attribute::Typed(TypeAttribute::ByRef, pointee.unwrap_or(*declared)), Attribute::Align(layout.align)];
+        by_reference.extend(stated.map(|attribute| (place, attribute)));
+        *declared = pointer;
+        if let (Some(body), Some(start)) = (&mut body, start) {
+            let param = body.param(index as usize).expect("the body has the signature's parameters");
+            read_in_place(body, module, param, pointee.map(|ty| (ty, layout.align)), legal.kernel_param_space, start);
+        }
     }
-    module[kernel].ty =
-        module.function_type(Signature::new(module.signature(kernel).result, params));
-    module.edit_body(kernel, |body, module| lower_list_calls(body, module, None));
-    Ok(())
+    body.iter_mut().for_each(|body| lower_list_calls(body, module, None));
+    module[kernel].body = body;
+    if !by_reference.is_empty() {
+        let kept = module.attribute_entries(attributes).iter().filter(|entry| by_reference.binary_search_by_key(&entry.0, |new| new.0).is_err());
+        module[kernel].attributes = module.attribute_list(kept.chain(&by_reference).copied());
+        module[kernel].ty = module.function_type(signature);
+    }
+}
+
+/// Makes `param` the address in `space` of its value, or of its `pointee`. What its uses need
+/// is put before `start`.
+fn read_in_place(body: &mut Body, module: &Module, param: Inst, pointee: Option<(Type, Align)>, space: AddrSpace, start: Inst) {
+    if pointee.is_some() && pointers::is_only_read(body, param) {
+        return pointers::move_to_space(body, module, param, space);
+    }
+    let (declared, uses) = (body.ty(param), body.uses(param).collect::<Vec<_>>());
+    body.set_type(param, Type::ptr(space));
+    let c = Cursor::before(body, module, start);
+    let value = match pointee {
+        None => c.load(declared, param.into(), Access::new(module.align_of(declared))),
+        Some((ty, align)) => {
+            let slot = c.slot(ty, align);
+            memory::copy(&c, ty, (slot, align), (param.into(), align));
+            c.cast(CastOp::AddrSpaceCast, slot, declared)
+        }
+    };
+    uses.into_iter().for_each(|found| body.set_operand(found.user, found.index, value));
 }

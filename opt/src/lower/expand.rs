@@ -10,9 +10,9 @@ use ompir_ir::{
 };
 
 use super::cursor::Cursor;
-use super::{Feature, Legal, division, float, integer, is_legal_type, memory, wide};
+use super::{Budget, Feature, Legal, division, float, integer, is_legal_type, memory, wide};
 
-pub(super) fn function(body: &mut Body, module: &Module, legal: &Legal<'_>) -> Result<(), Error> {
+pub(super) fn function(body: &mut Body, module: &Module, legal: &Legal<'_>, budget: Budget) -> Result<(), Error> {
     // Last first, so that an expansion with branches moves few instructions to its last block.
     let mut pending: Vec<Inst> = body
         .all_insts()
@@ -30,6 +30,7 @@ pub(super) fn function(body: &mut Body, module: &Module, legal: &Legal<'_>) -> R
         let first_new = body.inst_capacity();
         let flags = body.flags(inst);
         if let Some(value) = expand(&Cursor::before(body, module, inst), legal, inst, flags) {
+            budget.check(body, module, inst)?;
             body.replace_inst(inst, value);
             pending.extend(
                 (first_new..body.inst_capacity())

@@ -4,7 +4,7 @@
 //! harm to a sum, product, quotient or root. Where it would, the first rounding is to odd.
 
 use ompir_ir::{
-    BinaryOp, CallSite, CastOp, Flags, FloatPredicate, FloatType, Intrinsic, Op, Signedness, Type,
+    BinaryOp, CastOp, Flags, FloatPredicate, FloatType, Intrinsic, Op, Signedness, Type,
     Value,
 };
 
@@ -162,28 +162,9 @@ fn expand_intrinsic(
             )
         }
         Intrinsic::Minimum | Intrinsic::Maximum => {
-            let (number, signs) = if intrinsic == Intrinsic::Minimum {
-                (Intrinsic::MinNum, BinaryOp::Or)
-            } else {
-                (Intrinsic::MaxNum, BinaryOp::And)
-            };
-            let mut result = c.emit(Op::Intrinsic(number, CallSite::default()), ty, operands);
-            if !flags.contains(Flags::NSZ) {
-                let of_equals = c.bits_as(
-                    c.binary(signs, c.to_bits(first), c.to_bits(operands[1])),
-                    ty,
-                );
-                result = c.select(
-                    c.fcmp(FloatPredicate::Oeq, first, operands[1]),
-                    of_equals,
-                    result,
-                );
-            }
-            c.select(
-                c.fcmp(FloatPredicate::Uno, first, operands[1]),
-                f64::NAN,
-                result,
-            )
+            let choice = if intrinsic == Intrinsic::Minimum { Intrinsic::MinNum } else { Intrinsic::MaxNum };
+            let number = if flags.contains(Flags::NSZ) { c.intrinsic(choice, operands) } else { with_ordered_zeros(c, choice, operands) };
+            c.select(c.fcmp(FloatPredicate::Uno, first, operands[1]), f64::NAN, number)
         }
         Intrinsic::FpToSiSat => saturating(c, first, ty, Signedness::Signed),
         Intrinsic::FpToUiSat => saturating(c, first, ty, Signedness::Unsigned),
@@ -200,6 +181,13 @@ fn expand_intrinsic(
         Intrinsic::PowI => power(c, first, operands[1]),
         _ => return None,
     })
+}
+
+/// `minnum` or `maxnum`, with a negative zero less than a positive one.
+pub(super) fn with_ordered_zeros(c: &Cursor<'_>, choice: Intrinsic, operands: &[Value]) -> Value {
+    let signs = if choice == Intrinsic::MinNum { BinaryOp::Or } else { BinaryOp::And };
+    let of_equals = c.bits_as(c.binary(signs, c.to_bits(operands[0]), c.to_bits(operands[1])), c.ty(operands[0]));
+    c.select(c.fcmp(FloatPredicate::Oeq, operands[0], operands[1]), of_equals, c.intrinsic(choice, operands))
 }
 
 fn magnitude_bits(c: &Cursor<'_>, value: Value) -> Value {

@@ -128,9 +128,7 @@ pub(super) fn widened_high_product(
     b: Value,
 ) -> Value {
     let bits = c.bits(a);
-    let wide = c
-        .module
-        .with_scalar_type(c.ty(a), Type::int((2 * bits).max(32)));
+    let wide = Type::int((2 * bits).max(32));
     c.unsigned(
         c.lshr(
             c.mul(c.resize(a, wide, signedness), c.resize(b, wide, signedness)),

@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use ompir_ir::{Body, Cfg, Const, Error, Inst, Module, Op, Type, Value, ValueKind};
 
+use super::Budget;
 use super::cursor::Cursor;
 
 /// One way of taking values apart.
@@ -25,6 +26,7 @@ pub(super) trait Rules: Sized {
 pub(super) struct Parts {
     of_insts: SecondaryMap<Inst, Vec<Value>>,
     of_constants: hashbrown::HashMap<Const, Vec<Value>>,
+    checked_types: hashbrown::HashSet<Type>,
 }
 
 impl Parts {
@@ -49,7 +51,7 @@ impl Parts {
 
     /// Checks the types of `inst`, and splits its constant operands.
     fn admit<R: Rules>(&mut self, body: &Body, module: &Module, inst: Inst) -> Result<(), Error> {
-        if R::splits(module, body.ty(inst)) {
+        if R::splits(module, body.ty(inst)) && self.checked_types.insert(body.ty(inst)) {
             R::check(module, body.ty(inst))?;
         }
         for constant in body
@@ -72,7 +74,7 @@ impl Parts {
 pub(super) fn split_values<R: Rules>(
     body: &mut Body,
     module: &Module,
-    rules: &R,
+    budget: Budget, rules: &R,
 ) -> Result<(), Error> {
     let is_affected = |body: &Body, inst| {
         R::splits(module, body.ty(inst))
@@ -111,6 +113,7 @@ pub(super) fn split_values<R: Rules>(
             }
             _ => rules.split(&c, &mut parts, inst),
         };
+        budget.check(body, module, inst)?;
         match result.map_err(|error| locate(body, error))? {
             result if R::splits(module, ty) => parts.of_insts[inst] = result,
             result => result

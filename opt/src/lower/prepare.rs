@@ -1,33 +1,23 @@
 //! Removes what only optimisers and debuggers care about, and puts stack slots in their place.
 
-use ompir_ir::{AddrSpace, Block, Body, Cfg, Error, Inst, Intrinsic, Linkage, Module, Op, Value};
+use hashbrown::HashMap;
+use ompir_ir::{ErrorKind, AddrSpace, Block, Body, Cfg, Error, Inst, Intrinsic, Linkage, Module, Op};
 
-use super::{pointers, unsupported};
+use super::{pointers, unlisted, unsupported};
 
-/// Calls that tell an optimiser something and do nothing.
-const HINTS: [&str; 8] = [
-    "llvm.experimental.noalias.scope.decl",
-    "llvm.dbg.",
-    "llvm.donothing",
-    "llvm.sideeffect",
-    "llvm.prefetch",
-    "llvm.invariant.",
-    "llvm.var.annotation",
-    "llvm.fake.use",
-];
-
-/// Calls that give back their first argument.
-const IDENTITIES: [&str; 6] = [
-    "llvm.launder.invariant.group",
-    "llvm.strip.invariant.group",
-    "llvm.expect.with.probability",
-    "llvm.ptr.annotation",
-    "llvm.annotation",
-    "llvm.arithmetic.fence",
-];
+/// A phi with more entries gets a block of its own on each edge.
+const MAX_ENTRIES_TO_SEARCH: usize = 64;
 
 /// Resolves aliases, and drops the lists that keep symbols alive.
-pub(super) fn symbols(module: &mut Module) {
+pub(super) fn symbols(module: &mut Module) -> Result<(), Error> {
+    for list in ["llvm.global_ctors", "llvm.global_dtors"] {
+        let Some(global) = module.find_global(list) else { continue };
+        if module.member_count(module[global].ty) != Some(0) {
+            let message = format!("@{list} is not supported on a GPU, where nothing runs before the first kernel or after the last");
+            return Err(Error::new(ErrorKind::Unsupported, message).at(module[global].symbol.origin));
+        }
+        module.remove_symbol(global);
+    }
     // Each round halves the chains of aliases to aliases.
     let aliases: Vec<_> = module.aliases().collect();
     for _ in 0..usize::BITS - aliases.len().leading_zeros() {
@@ -57,6 +47,7 @@ pub(super) fn symbols(module: &mut Module) {
             *linkage = Linkage::Internal;
         }
     }
+    Ok(())
 }
 
 pub(super) fn function(body: &mut Body, module: &Module) -> Result<(), Error> {
@@ -87,7 +78,7 @@ pub(super) fn function(body: &mut Body, module: &Module) -> Result<(), Error> {
                     },
                 );
             }
-            Op::Call(..) => remove_hint(body, module, inst),
+            Op::Call(_, site) => unlisted::expand(body, module, inst, site),
             Op::Alloca(..) => slots.push(inst),
             Op::Resume | Op::LandingPad => {
                 return Err(unsupported(body, module, inst, "exception handling"));
@@ -96,6 +87,7 @@ pub(super) fn function(body: &mut Body, module: &Module) -> Result<(), Error> {
         }
     }
     place_slots(body, module, &slots);
+    shield_long_phis(body);
     Ok(())
 }
 
@@ -135,37 +127,33 @@ fn remove_unreachable(body: &mut Body) {
     dead.into_iter().for_each(|block| body.remove_block(block));
 }
 
-fn remove_hint(body: &mut Body, module: &Module, call: Inst) {
-    let Some(name) = module
-        .direct_callee(body, call)
-        .map(|callee| module.symbol_name(callee))
-    else {
-        return;
-    };
-    if !name.starts_with("llvm.") {
-        return;
+/// Splitting a block searches the phis of its successors for its entries. Blocks that hold only a
+/// branch are never split, so with those in between, many splits do not search one long phi.
+fn shield_long_phis(body: &mut Body) {
+    let has_long_phis = |body: &Body, block| body.phis(block).next().is_some_and(|phi| body.operands(phi).len() > MAX_ENTRIES_TO_SEARCH);
+    let crowded: Vec<Block> = body.blocks().filter(|&block| has_long_phis(body, block)).collect();
+    let mut shields = HashMap::new();
+    for &block in &crowded {
+        for phi in body.phi_list(block) {
+            for index in 0..body.block_operands(phi).len() {
+                let source = body.block_operands(phi)[index];
+                if body.first_inst(source) != body.terminator(source) {
+                    body.block_operands_mut(phi)[index] = *shields.entry((source, block)).or_insert_with(|| {
+                        let shield = body.create_block(None);
+                        body.insert_block_after(shield, source);
+                        body.append_branch(shield, block);
+                        shield
+                    });
+                }
+            }
+        }
     }
-    let ty = body.ty(call);
-    let argument = |index: usize| body.call_arguments(call).get(index).copied();
-    let is_among = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
-    let result: Option<Value> = if is_among(&HINTS) {
-        Some(module.const_poison(ty).into())
-    } else if is_among(&IDENTITIES) {
-        argument(0).filter(|&value| body.value_type(module, value) == ty)
-    } else if name.starts_with("llvm.is.constant") {
-        Some(module.const_zero(ty).into())
-    } else if name.starts_with("llvm.objectsize") && ty.is_int() {
-        // The size is unknown: as small or as large as can be, whichever the caller finds safe.
-        argument(1).map(|wants_least| {
-            module
-                .const_int(ty, -i128::from(module.is_zero(wants_least)))
-                .into()
-        })
-    } else {
-        None
-    };
-    if let Some(result) = result {
-        body.replace_inst(call, result);
+    if !shields.is_empty() {
+        for (block, terminator) in body.blocks().filter_map(|block| Some((block, body.terminator(block)?))).collect::<Vec<_>>() {
+            for target in body.block_operands_mut(terminator) {
+                *target = shields.get(&(block, *target)).copied().unwrap_or(*target);
+            }
+        }
     }
 }
 

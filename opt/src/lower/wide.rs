@@ -11,15 +11,15 @@ use ompir_ir::{
 
 use super::cursor::Cursor;
 use super::parts::{Parts, Rules, split_values};
-use super::{is_legal_type, memory};
+use super::{Budget, is_legal_type, memory};
 
 /// The widest integer. The code for a product grows with the square of this.
 pub(super) const MAX_BITS: u32 = 4096;
 
 /// Says whether there was anything to split.
-pub(super) fn split(body: &mut Body, module: &Module) -> Result<bool, Error> {
+pub(super) fn split(body: &mut Body, module: &Module, budget: Budget) -> Result<bool, Error> {
     let size = body.inst_capacity();
-    split_values(body, module, &Limbs)?;
+    split_values(body, module, budget, &Limbs)?;
     Ok(body.inst_capacity() != size)
 }
 

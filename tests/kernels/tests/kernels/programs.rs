@@ -106,6 +106,19 @@ fn check(route: Route, source: &str, kernels: &[(&str, Expected)]) -> Outcome {
     Ok(())
 }
 
+/// Many blocks that legalisation splits all lead to one phi.
+fn crowded_exit(route: Route) -> Outcome {
+    let block = |n: u64| format!("b{n}: %q{n} = udiv i64 {n}000000000000, %divisor  %c{n} = icmp eq i64 %choice, {n}  br i1 %c{n}, label %exit, label %b{}\n", n + 1);
+    let (blocks, entries): (String, String) = (0..70).map(|n| (block(n), format!(", [%q{n}, %b{n}]"))).unzip();
+    let source = format!(
+        "define ptx_kernel void @k(ptr %out) {{
+         %id = call i64 @id()  %divisor = add i64 %id, 1  %choice = urem i64 %id, 71  br label %b0
+         {blocks} b70: br label %exit
+         exit: %result = phi i64 [0, %b70]{entries}  call void @give(ptr %out, i64 %result)  ret void }}"
+    );
+    check(route, &source, &[("k", |id, _| id % 71 % 70 * 1_000_000_000_000 / (id + 1))])
+}
+
 /// A kernel whose parameters are of types that no register holds, laid out as a C struct.
 fn parameters(route: Route) -> Outcome {
     let mut device = route.load(ompir::read(include_str!("../../programs/parameters.ll"))?)?;
@@ -147,6 +160,6 @@ pub(crate) fn trials() -> Vec<Trial> {
             check(route, program.source, program.kernels)
         })
     });
-    runs.chain(Route::OURS.map(|route| route.trial("programs::parameters", parameters)))
-        .collect()
+    let others = |route: Route| [route.trial("programs::parameters", parameters), route.trial("programs::crowded_exit", crowded_exit)];
+    runs.chain(Route::OURS.into_iter().flat_map(others)).collect()
 }

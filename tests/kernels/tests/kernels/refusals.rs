@@ -28,6 +28,8 @@ const REFUSALS: &[Refusal] = &refusals! {
     misaligned_atomic on BOTH: ["", "%x = atomicrmw add ptr %p, i64 1 monotonic, align 4", ""] => Unsupported ["i64", "alignment 4"];
     huge_integer on BOTH: ["", "%x = load i8192, ptr %p  store volatile i8192 %x, ptr %p", ""] => Limit ["i8192", "4096"];
     huge_value on BOTH: ["", "%x = load [1000000000 x i8], ptr %p  store volatile [1000000000 x i8] %x, ptr %p", ""] => Limit ["[1000000000 x i8]", "memcpy"];
+    huge_expansion on BOTH: ["", "%x = load <64 x i4096>, ptr %p  %y = mul <64 x i4096> %x, %x  store <64 x i4096> %y, ptr %p", ""] => Limit ["expands", "@k"];
+    constructors on BOTH: ["", "", "@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @c, ptr null }]  define void @c() { ret void }"] => Unsupported ["llvm.global_ctors"];
     thread_local on BOTH: ["", "store i32 1, ptr @t", "@t = thread_local global i32 0"] => Unsupported ["thread-local", "@t"];
     unknown_intrinsic on NVIDIA: ["", "%x = call ptr @llvm.returnaddress(i32 0)  store ptr %x, ptr %p", "declare ptr @llvm.returnaddress(i32)"] => Unsupported ["llvm.returnaddress"];
     undefined_function on BOTH: ["", "call void @outer()", "declare void @missing()  define internal void @outer() { call void @missing()  ret void }"] => Link ["@missing", "@outer"];

@@ -73,7 +73,11 @@ impl Route {
             self.arch.to_string(),
         );
         let assembly = match self.llc {
-            None => compiler.compile(module)?.assembly,
+            None => {
+                let mut options = ompir::ptx::Options::default();
+                options.validate = true;
+                compiler.ptx_options(options).compile(module)?.assembly
+            }
             Some(release) => {
                 let text = llvm_text::emit(
                     &compiler.compile_for_llc(module)?.module,
