@@ -18,30 +18,76 @@ pub(crate) struct Variable {
 impl Variable {
     pub(crate) fn new(module: &Module, global: Global) -> Result<Self, Error> {
         let variable = &module[global];
-        let refuse = |problem: &str| Error::new(ErrorKind::Unsupported, format!("@{} {problem}", module.symbol_name(global))).at(variable.symbol.origin);
+        let refuse = |problem: &str| {
+            Error::new(
+                ErrorKind::Unsupported,
+                format!("@{} {problem}", module.symbol_name(global)),
+            )
+            .at(variable.symbol.origin)
+        };
         let space = match variable.symbol.space {
             AddrSpace::GLOBAL => Modifier::Global,
             AddrSpace::CONSTANT => Modifier::Const,
-            AddrSpace::SHARED if variable.initializer.is_some_and(|value| module.is_undefined(value)) => Modifier::Shared,
-            AddrSpace::SHARED => return Err(refuse("is in shared memory, which cannot have an initial value; give it `undef`")),
-            AddrSpace::GENERIC => return Err(refuse("is not supported in PTX, where nothing runs constructors")),
-            AddrSpace(other) => return Err(refuse(&format!("is in address space {other}, where PTX has no variables"))),
+            AddrSpace::SHARED
+                if variable
+                    .initializer
+                    .is_some_and(|value| module.is_undefined(value)) =>
+            {
+                Modifier::Shared
+            }
+            AddrSpace::SHARED => {
+                return Err(refuse(
+                    "is in shared memory, which cannot have an initial value; give it `undef`",
+                ));
+            }
+            AddrSpace(other) => {
+                return Err(refuse(&format!(
+                    "is in address space {other}, where PTX has no variables"
+                )));
+            }
         };
         let data = initial_bytes(module, global)?;
         for relocation in &data.relocations {
             let home = module.symbol(relocation.symbol).space;
-            if home == AddrSpace::SHARED || (relocation.space != home && relocation.space != AddrSpace::GENERIC) {
-                return Err(refuse(&format!("holds an address of @{} that is not known when PTX is loaded", module.symbol_name(relocation.symbol))));
+            if home == AddrSpace::SHARED
+                || (relocation.space != home && relocation.space != AddrSpace::GENERIC)
+            {
+                return Err(refuse(&format!(
+                    "holds an address of @{} that is not known when PTX is loaded",
+                    module.symbol_name(relocation.symbol)
+                )));
             }
         }
         let size = module.size_of(variable.ty).max(1);
-        let align = variable.symbol.align.unwrap_or(module.align_of(variable.ty));
-        let has_words = !data.relocations.is_empty() && size.is_multiple_of(8) && data.relocations.iter().all(|relocation| relocation.offset.is_multiple_of(8));
-        let (unit, align) = if has_words { (Ty::U64, align.max(Align::covering(8))) } else { (Ty::U8, align) };
-        Ok(Self { space, align, size, unit, data })
+        let align = variable
+            .symbol
+            .align
+            .unwrap_or(module.align_of(variable.ty));
+        let has_words = !data.relocations.is_empty()
+            && size.is_multiple_of(8)
+            && data
+                .relocations
+                .iter()
+                .all(|relocation| relocation.offset.is_multiple_of(8));
+        let (unit, align) = if has_words {
+            (Ty::U64, align.max(Align::covering(8)))
+        } else {
+            (Ty::U8, align)
+        };
+        Ok(Self {
+            space,
+            align,
+            size,
+            unit,
+            data,
+        })
     }
 
     pub(crate) fn requirement(&self) -> Requirement {
-        if self.unit == Ty::U8 && !self.data.relocations.is_empty() { Requirement::new(7, 1, "an unaligned address in an initialiser") } else { Requirement::NONE }
+        if self.unit == Ty::U8 && !self.data.relocations.is_empty() {
+            Requirement::new(7, 1, "an unaligned address in an initialiser")
+        } else {
+            Requirement::NONE
+        }
     }
 }
