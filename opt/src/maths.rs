@@ -106,6 +106,7 @@ const ROUTINES: &[Routine] = {
 /// Declarations under the names of C (`expf`), CUDA (`__nv_expf`) and ROCm (`__ocml_exp_f32`) get
 /// bodies. `frem` and the intrinsics that no GPU has, such as `llvm.exp`, become calls.
 pub fn link(module: &mut Module) {
+    multiply_out_squares(module);
     let mut library = Library {
         module,
         routines: Vec::new(),
@@ -123,6 +124,38 @@ pub fn link(module: &mut Module) {
 /// Whether [`link`] gives a body to a declaration of this name.
 pub fn defines(name: &str) -> bool {
     parse_name(name).is_some()
+}
+
+/// People write `pow(x, 2)` for `x * x`, which is exact where `pow` is only close. Once `pow` is
+/// linked, the optimiser could no longer tell.
+fn multiply_out_squares(module: &mut Module) {
+    for func in module.functions().collect::<Vec<_>>() {
+        module.edit_body(func, |body, module| {
+            let is_pow = |callee| {
+                module.is_declaration(callee)
+                    && parse_name(module.symbol_name(callee))
+                        .is_some_and(|(routine, _)| routine.0 == "pow")
+            };
+            let squared = |inst| {
+                let &[base, exponent] = body.call_arguments(inst) else {
+                    return None;
+                };
+                let is_call = match body.op(inst) {
+                    Op::Intrinsic(Intrinsic::Pow, _) => true,
+                    Op::Call(..) => module.direct_callee(body, inst).is_some_and(is_pow),
+                    _ => false,
+                };
+                let is_square = is_call
+                    && module.as_f64(exponent) == Some(2.0)
+                    && body.ty(inst).is_float()
+                    && body.value_type(module, base) == body.ty(inst);
+                is_square.then_some((inst, base))
+            };
+            for (inst, base) in body.all_insts().filter_map(squared).collect::<Vec<_>>() {
+                body.rewrite(inst, Op::Binary(BinaryOp::FMul), &[base, base], &[]);
+            }
+        });
+    }
 }
 
 /// The function and precision that a symbol's name stands for.

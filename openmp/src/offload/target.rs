@@ -179,7 +179,7 @@ impl<'p> OmpBuilder<'p> {
     }
 
     fn emit_target_loop(&mut self, clauses: Clauses<'_>, ranges: &[LoopRange], code: Code<'_, 'p>) {
-        let space = self.space_for(&clauses, ranges);
+        let trip_count = self.space_for(&clauses, ranges).total;
         let (mut outer, mut inner) = split(clauses);
         inner.thread_limit = self.team_size_limit(&inner);
         outer.thread_limit = inner.thread_limit;
@@ -188,7 +188,9 @@ impl<'p> OmpBuilder<'p> {
             num_threads: thread_limit,
             ..TeamShape::default()
         };
-        self.emit_target(outer, Some(space.total), |b| {
+        self.emit_target(outer, Some(trip_count), |b| {
+            // Counted again, so that the kernel's parameters are the front end's own values.
+            let space = b.space_for(&inner, ranges);
             b.tell_target_of_teams(&inner);
             let needs_runtime = b.program.module.add_function(
                 "ompir.omp.needs_runtime",

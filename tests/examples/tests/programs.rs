@@ -9,7 +9,7 @@ use ompir::tools::{Runtime, Toolchain};
 use ompir_offload::{DeviceCode, TOOLS};
 use ompir_sim_core::Launch;
 use ompir_test_support::{
-    Llvm, Outcome, Run, TempDir, Tool, repository, run_trials, tempdir, trial,
+    Llvm, Outcome, Run, TempDir, Tool, files_in, repository, run_trials, stem, tempdir, trial,
 };
 
 const HOST_TOOLS: [Tool; 3] = [
@@ -144,6 +144,31 @@ fn gdb_stops_on_a_source_line() -> Outcome {
     Ok(())
 }
 
+/// The README's program prints what its comment says.
+fn the_readme_program_runs() -> Outcome {
+    let readme = fs::read_to_string(repository().join("README.md"))?;
+    let source = fs::read_to_string(repository().join("examples/sum.rs"))?;
+    assert!(readme.contains(source.split_once("\n\n").ok_or("no heading")?.1));
+    assert_eq!(example("sum")?.current_dir(&tempdir()?).run()?, "499500\n");
+    Ok(())
+}
+
+fn every_page_is_compiled_and_listed() -> Outcome {
+    let readme = fs::read_to_string(repository().join("README.md"))?;
+    for page in files_in(repository().join("docs"), &["md"]) {
+        let page = format!("docs/{}.md", stem(&page));
+        assert!(
+            ompir_test_examples::PAGES.contains(&page.as_str()),
+            "{page} is not in src/lib.rs"
+        );
+        assert!(
+            readme.contains(&format!("({page})")),
+            "the README does not link to {page}"
+        );
+    }
+    Ok(())
+}
+
 fn main() {
     let offloading = ["saxpy", "closure", "reduce", "arrays"]
         .map(|name| (name, "OMP_TARGET_OFFLOAD", ["mandatory", "disabled"]));
@@ -160,6 +185,16 @@ fn main() {
         })
         .collect();
     trials.extend([
+        trial(
+            "the README's program runs",
+            &HOST_TOOLS,
+            the_readme_program_runs,
+        ),
+        trial(
+            "every page is compiled and listed",
+            &[],
+            every_page_is_compiled_and_listed,
+        ),
         trial("saxpy needs no tools", &[], saxpy_needs_no_tools),
         trial(
             "saxpy runs on the simulators",

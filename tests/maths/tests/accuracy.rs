@@ -177,6 +177,36 @@ fn agrees_with_the_host(arch: Arch) -> Outcome {
     Ok(())
 }
 
+/// What is not a plain call of a scalar function.
+fn other_forms(arch: Arch) -> Outcome {
+    const KERNEL: &str = "
+        declare double @pow(double, double)
+        define ptx_kernel void @forms(ptr %numbers) {
+          %pair = load <2 x double>, ptr %numbers, align 8
+          %first = extractelement <2 x double> %pair, i32 0
+          %powers = call <2 x double> @llvm.exp2.v2f64(<2 x double> %pair)
+          store <2 x double> %powers, ptr %numbers, align 8
+          %narrow = fptrunc double %first to half
+          %remainder = frem half %narrow, 1.25
+          %wide = fpext half %remainder to double
+          %third = getelementptr double, ptr %numbers, i32 2
+          store double %wide, ptr %third
+          %square = call double @pow(double %first, double 2.0)
+          %fourth = getelementptr double, ptr %numbers, i32 3
+          store double %square, ptr %fourth
+          ret void
+        }";
+    let assembly = Compiler::new(arch).compile(ompir::read(KERNEL)?)?.assembly;
+    let mut device = DeviceCode::assemble(&arch.to_string(), &assembly)?.load()?;
+    let numbers = device.upload(&[-3.0, 10.0, 0.0, 0.0]);
+    device.launch("forms", &Launch::new(1, 1).argument(numbers))?;
+    assert_eq!(
+        device.download::<f64>(numbers, 4)?,
+        [0.125, 1024.0, -0.5, 9.0]
+    );
+    Ok(())
+}
+
 fn main() {
     let on_host = FUNCTIONS
         .iter()
@@ -186,5 +216,10 @@ fn main() {
             agrees_with_the_host(arch)
         })
     });
-    run_trials(on_host.chain(on_gpus).collect());
+    let forms = [Arch::SM_80, Arch::GFX942].map(|arch| {
+        trial(format!("other forms on {arch}"), &TOOLS, move || {
+            other_forms(arch)
+        })
+    });
+    run_trials(on_host.chain(on_gpus).chain(forms).collect());
 }

@@ -6,12 +6,13 @@ mod inputs;
 mod measure;
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
 use ompir::Arch;
 use ompir_test_support::{Llvm, Outcome, Tool, stem, tempdir, workloads};
 
-use crate::measure::{Pipeline, compare, geometric_mean, milliseconds};
+use crate::measure::{Pipeline, compare, geometric_mean, median, milliseconds};
 
 const ARCHES: [Arch; 2] = [Arch::SM_90, Arch::GFX942];
 
@@ -28,12 +29,14 @@ struct Arguments {
     #[arg(long)]
     keep: Option<PathBuf>,
     /// The tables to measure
-    #[arg(value_enum, default_values_t = [Table::Workloads, Table::Large])]
+    #[arg(value_enum, default_values_t = [Table::Jit, Table::Workloads, Table::Large])]
     tables: Vec<Table>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Table {
+    /// From the builder to PTX, in this process. Its first call is cold only if it comes first
+    Jit,
     /// Each workload, against the stock pipeline
     Workloads,
     /// One large module, against llc and opt
@@ -50,6 +53,7 @@ fn run(arguments: &Arguments) -> Outcome {
     std::fs::create_dir_all(folder)?;
     for table in &arguments.tables {
         match table {
+            Table::Jit => jit()?,
             Table::Workloads => ARCHES
                 .into_iter()
                 .try_for_each(|arch| arguments.workloads(arch, folder))?,
@@ -171,6 +175,23 @@ impl Arguments {
         }
         Ok(())
     }
+}
+
+fn jit() -> Outcome {
+    let time = |threshold| {
+        let start = Instant::now();
+        ompir_example_jit::sum_above(Arch::SM_90, threshold).map(|_| start.elapsed())
+    };
+    let times = (0..200).map(time).collect::<Result<Vec<_>, _>>()?;
+    println!(
+        "| Filter and sum, from the builder to PTX | first call, µs | later calls, µs |\n|---|--:|--:|"
+    );
+    println!(
+        "| sm_90 | {} | {} |",
+        times[0].as_micros(),
+        median(times).as_micros()
+    );
+    Ok(())
 }
 
 fn chip_flags(arch: Arch) -> Vec<String> {
