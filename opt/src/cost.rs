@@ -48,6 +48,7 @@ fn of_intrinsic(intrinsic: Intrinsic) -> u32 {
         | FunnelShiftLeft | FunnelShiftRight => 1,
         CopySign | Fma | FMulAdd | MinNum | MaxNum | Floor | Ceil | Trunc | Rint | NearbyInt
         | RoundEven => 1,
+        Shuffle | Ballot | WarpSync => 2,
         _ if intrinsic.slots().1.is_empty() => 1,
         _ => EXPENSIVE,
     }

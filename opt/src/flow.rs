@@ -35,7 +35,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
     repeat(
         body,
         module,
-        &[merge_chains, flatten::run, thread::run, bypass::run],
+        &[merge_chains, thread::run, flatten::run, bypass::run],
     );
     // Side tables are as large as everything that was ever made.
     if body.inst_capacity() > 256 + 2 * body.all_insts().count() {
@@ -143,14 +143,29 @@ fn fold_branch(body: &mut Body, module: &Module, branch: Inst) {
     if body.op(branch) != Op::Switch {
         return;
     }
-    let (value, default) = (body.operand(branch, 0), targets[0]);
+    let value = body.operand(branch, 0);
+    if let Some((condition, outcomes)) = as_choice(body, module, value)
+        && let [Some(if_true), Some(if_false)] =
+            outcomes.map(|outcome| destination(body, module, branch, outcome))
+    {
+        return redirect(
+            body,
+            module,
+            branch,
+            Op::CondBr,
+            &[condition],
+            &[if_true, if_false],
+        );
+    }
+    // If the default cannot be taken, some case need not be tested.
+    let default = first;
     let cases = body
         .operands(branch)
         .iter()
         .copied()
         .zip(targets.iter().copied())
         .skip(1)
-        .filter(|&(_, target)| target != default);
+        .filter(|(_, target)| *target != default && is_possible(target));
     let (values, blocks): (SmallVec<[Value; 8]>, SmallVec<[Block; 8]>) =
         std::iter::once((value, default)).chain(cases).unzip();
     if let ([_, case], &[_, target]) = (&values[..], &blocks[..]) {
@@ -166,6 +181,23 @@ fn fold_branch(body: &mut Body, module: &Module, branch: Inst) {
         );
     } else if blocks.len() != targets.len() {
         redirect(body, module, branch, Op::Switch, &values, &blocks);
+    }
+}
+
+/// The condition that decides `value`, and what it is if that holds and if not.
+fn as_choice(body: &Body, module: &Module, value: Value) -> Option<(Value, [Value; 2])> {
+    let (inst, op) = body.definition(value)?;
+    match (op, body.operands(inst)) {
+        (Op::Select, &[condition, if_true, if_false]) => Some((condition, [if_true, if_false])),
+        (Op::Cast(ompir_ir::CastOp::ZExt), &[condition])
+            if body.value_type(module, condition) == ompir_ir::Type::I1 =>
+        {
+            Some((
+                condition,
+                [1, 0].map(|number| module.const_int(body.ty(inst), number).into()),
+            ))
+        }
+        _ => None,
     }
 }
 

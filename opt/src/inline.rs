@@ -11,8 +11,11 @@ mod splice;
 
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
-use ompir_ir::{AttributeFlag, AttributePlace, Body, Error, Func, Inst, Module, Op, TailCall};
+use ompir_ir::{
+    AttributeFlag, AttributePlace, Body, Error, Func, Inst, Module, Op, TailCall, Value,
+};
 
+use crate::address::Address;
 use crate::pass::is_optimisable;
 use crate::references::References;
 use crate::{Remark, cost, flow, gvn, parallel, simplify, sroa, symbols};
@@ -27,11 +30,24 @@ const MAX_ABSORPTIONS: u32 = 4;
 const MAX_FORCED_SIZE: u32 = 20_000;
 
 /// A call on a GPU spills registers and hides address spaces, so far larger callees are worth it.
-fn size_limit(module: &Module) -> u32 {
-    if module.target().is_some_and(|target| target.is_gpu()) {
+/// So are those that keep a stack slot in memory or a call indirect.
+fn size_limit(body: &Body, module: &Module, call: Inst) -> u32 {
+    let is_hindered = |&argument: &Value| {
+        let address = Address::of(body, module, argument);
+        address.slot(body).is_some()
+            || module
+                .as_symbol(argument)
+                .is_some_and(|symbol| symbol.as_func().is_some())
+    };
+    let limit = if module.target().is_some_and(|target| target.is_gpu()) {
         400
     } else {
         40
+    };
+    if body.call_arguments(call).iter().any(is_hindered) {
+        3 * limit
+    } else {
+        limit
     }
 }
 
@@ -165,6 +181,7 @@ fn inlinable_size(body: &Body, module: &Module, func: Func, callees: &Callees) -
 fn inline_into(body: &mut Body, module: &Module, caller: Func, callees: &Callees) {
     let mut absorptions = HashMap::<Func, u32>::new();
     let is_call = |body: &Body, inst| matches!(body.op(inst), Op::Call(..));
+    splice::gather_static_slots(body);
     for round in 0..MAX_DEPTH {
         // Last first, so that each split moves only the instructions up to the next call.
         let mut pending: Vec<(Inst, u32)> = body
@@ -189,7 +206,7 @@ fn inline_into(body: &mut Body, module: &Module, caller: Func, callees: &Callees
                 <= if is_forced {
                     MAX_FORCED_SIZE
                 } else {
-                    size_limit(module)
+                    size_limit(body, module, call)
                 };
             let count = absorptions.entry(callee).or_default();
             let is_absorbed = callees[callee].is_referenced_once

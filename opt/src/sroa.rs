@@ -2,9 +2,11 @@
 //!
 //! A slot is cut wherever an access starts or ends, and each piece becomes a slot of its own,
 //! which [`Body::promote_slots`] then promotes. An access that covers several pieces is put
-//! together from their bits. Copies, fills and aggregate accesses are first expanded into scalar
+//! together from their bits. A float or a pointer is not cut, since it is mostly needed whole.
+//! Copies, fills and aggregate accesses are first expanded into scalar
 //! ones. Promoting a pointer may free the slot that it points to, so all this is repeated.
 
+mod constant;
 mod expand;
 pub(crate) mod indexed;
 mod slices;
@@ -65,6 +67,9 @@ fn split(
     promotable: &mut Vec<(Inst, Type)>,
 ) -> Option<()> {
     uses.collect(body, module, slot)?;
+    if !uses.is_never_read && !uses.is_bounded() {
+        return constant::forward(body, module, slot, uses);
+    }
     if uses.is_never_read {
         for slice in uses.slices.drain(..) {
             body.remove_inst(slice.inst);
@@ -74,8 +79,8 @@ fn split(
     }
     let pieces = make_pieces(body, module, slot, uses)?;
     for slice in &uses.slices {
-        let first = pieces.partition_point(|piece| piece.start < slice.start);
-        let count = pieces[first..].partition_point(|piece| piece.end <= slice.end);
+        let first = pieces.partition_point(|piece| piece.end <= slice.start);
+        let count = pieces[first..].partition_point(|piece| piece.start < slice.end);
         redirect(
             &mut Editor::before(module, body, slice.inst),
             slice,
@@ -107,38 +112,57 @@ fn split(
     Some(())
 }
 
+/// Removes the cuts within floats and pointers, if all slices nest in one another.
+fn keep_scalars_whole(cuts: &mut smallvec::SmallVec<[u64; 16]>, slices: &[Slice]) {
+    let is_natural = |slice: &Slice| {
+        (slice.end - slice.start).is_power_of_two() && slice.start % (slice.end - slice.start) == 0
+    };
+    if cuts.len() > 2 && slices.iter().all(is_natural) {
+        let wholes = slices
+            .iter()
+            .filter(|slice| slice.ty.is_some_and(|ty| ty.is_float() || ty.is_ptr()));
+        let inner: hashbrown::HashSet<u64> = wholes
+            .flat_map(|slice| slice.start + 1..slice.end)
+            .collect();
+        cuts.retain(|cut| !inner.contains(&*cut));
+    }
+}
+
 fn make_pieces(
     body: &mut Body,
     module: &Module,
     slot: Inst,
     uses: &mut SlotUses,
 ) -> Option<Vec<Piece>> {
-    let cuts = uses.cuts();
+    let mut cuts = uses.cuts();
+    keep_scalars_whole(&mut cuts, &uses.slices);
     uses.slices
         .sort_unstable_by_key(|slice| (slice.start, slice.end, slice.inst));
     let mut layout = smallvec::SmallVec::<[(u64, u64, Type); 4]>::new();
     let (mut pending, mut covered_until) = (&uses.slices[..], 0);
     for (&start, &end) in cuts.iter().zip(cuts.iter().skip(1)) {
-        let starting =
-            pending.split_off(..pending.partition_point(|slice| slice.start == start))?;
+        let starting = pending.split_off(..pending.partition_point(|slice| slice.start < end))?;
         let is_overlapped = covered_until > start;
-        covered_until = covered_until.max(starting.last().map_or(0, |slice| slice.end));
+        covered_until =
+            covered_until.max(starting.iter().map(|slice| slice.end).max().unwrap_or(0));
         if covered_until < end {
             continue;
         }
         let exact = starting
             .iter()
-            .filter(|slice| slice.end == end)
+            .filter(|slice| (slice.start, slice.end) == (start, end))
             .filter_map(|slice| slice.ty);
         let is_uniform = !is_overlapped
-            && starting.iter().all(|slice| slice.ty == starting[0].ty)
+            && starting
+                .iter()
+                .all(|slice| (slice.start, slice.ty) == (start, starting[0].ty))
             && covered_until == end;
         let holds_every_bit =
             |&ty: &Type| is_uniform || module.bits_of(ty) == Some(8 * (end - start));
         // A pointer is best kept as one, for the sake of alias analysis.
         let ty = exact
             .filter(holds_every_bit)
-            .min_by_key(|ty| !ty.is_ptr())
+            .min_by_key(|ty| (!ty.is_ptr(), !ty.is_float()))
             .unwrap_or(Type::int(8 * (end - start) as u32));
         layout.push((start, end, ty));
     }
@@ -167,6 +191,9 @@ fn redirect(editor: &mut Editor<'_>, slice: &Slice, pieces: &[Piece]) {
     let shift = |piece: &Piece| 8 * (piece.start - slice.start);
     match (op, pieces) {
         (_, [piece]) if piece.ty == ty => editor.body.set_operand(inst, address, piece.slot),
+        (_, [piece]) if piece.end - piece.start > slice.end - slice.start => {
+            access_part(editor, slice, ty, piece)
+        }
         (Op::Load(_), _) => {
             let mut whole = None;
             for piece in pieces {
@@ -203,4 +230,27 @@ fn redirect(editor: &mut Editor<'_>, slice: &Slice, pieces: &[Piece]) {
             editor.remove(inst);
         }
     }
+}
+
+/// Makes the load or store `slice` access some of the bits of `piece` instead.
+fn access_part(editor: &mut Editor<'_>, slice: &Slice, ty: Type, piece: &Piece) {
+    let (bits, shift) = (
+        Type::int(8 * (piece.end - piece.start) as u32),
+        8 * (slice.start - piece.start),
+    );
+    let held = editor.load(piece.ty, piece.slot.into());
+    let held = reinterpret(editor, held, bits);
+    if let Op::Load(_) = editor.body.op(slice.inst) {
+        let moved = editor.lshr(held, shift);
+        let part = reinterpret(editor, moved, ty);
+        return editor.replace(slice.inst, part);
+    }
+    let replaced = ompir_ir::truncate(u128::MAX, 8 * (slice.end - slice.start) as u32) << shift;
+    let kept = editor.and(held, editor.int(bits, !replaced as i128));
+    let part = reinterpret(editor, editor.body.operand(slice.inst, 0), bits);
+    let placed = editor.shl(part, shift);
+    let whole = editor.or(kept, placed);
+    let whole = reinterpret(editor, whole, piece.ty);
+    editor.store(whole, piece.slot.into());
+    editor.remove(slice.inst);
 }

@@ -67,6 +67,19 @@ pub(super) fn inline_call(
     }
 }
 
+/// Moves the slots of the entry block above its calls, where splitting it leaves them static.
+pub(super) fn gather_static_slots(body: &mut Body) {
+    let mut insts = body.insts(body.entry());
+    if let Some(call) = insts.find(|&inst| matches!(body.op(inst), Op::Call(..))) {
+        for slot in insts
+            .filter(|&inst| is_static_slot(body, inst))
+            .collect::<Vec<_>>()
+        {
+            body.insert_before(slot, call);
+        }
+    }
+}
+
 fn is_static_slot(body: &Body, inst: Inst) -> bool {
     matches!(body.op(inst), Op::Alloca(..))
         && body.block_of(inst) == Some(body.entry())

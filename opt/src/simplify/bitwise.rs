@@ -122,6 +122,11 @@ impl Simplifier<'_> {
             if self.as_not(first) == Some(second) {
                 return Some(self.int(ty, if op == And { 0 } else { -1 }));
             }
+            if op == Or
+                && let Some(whole) = self.rejoined(first, second)
+            {
+                return Some(whole);
+            }
             let Some((inst, Op::Binary(inner))) = self.body.definition(first) else {
                 continue;
             };
@@ -143,6 +148,16 @@ impl Simplifier<'_> {
             .filter(|&(first, second)| self.type_of(first) == self.type_of(second))?;
         let narrow = self.binary(op, first, second, NONE);
         Some(self.cast(CastOp::ZExt, narrow, ty))
+    }
+
+    /// The value whose lower half is `low` and whose upper half is `high`, as a split slot leaves them.
+    fn rejoined(&self, low: Value, high: Value) -> Option<Value> {
+        let half = self.as_cast(low, CastOp::ZExt)?;
+        let (whole, bits) = (
+            self.as_cast(half, CastOp::Trunc)?,
+            self.type_of(half).as_int()?,
+        );
+        (self.as_binary_with(high, And) == Some((whole, -1 << bits))).then_some(whole)
     }
 
     fn logic_with_constant(

@@ -47,7 +47,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
 fn indexed_accesses(body: &Body, module: &Module, slot: Inst) -> Option<Vec<IndexedAccess>> {
     let size = slot_size(body, module, slot).filter(|&size| size <= MAX_BYTES)?;
     let mut uses = SlotUses::default();
-    uses.collect_unbounded(body, module, slot)?;
+    uses.collect(body, module, slot)?;
     let unbounded = uses.slices.iter().filter(|slice| !slice.is_bounded);
     let accesses = unbounded.map(|slice| {
         analyse(

@@ -23,24 +23,18 @@ pub(super) struct SlotUses {
     pub(super) markers: Vec<Inst>,
     /// The slot and the pointers computed from it, with their offsets where those are constant.
     pub(super) pointers: Vec<(Inst, Option<i64>)>,
-    /// Whether it is only written. The bounds of its slices may then be unknown.
+    /// Whether it is only written.
     pub(super) is_never_read: bool,
 }
 
 impl SlotUses {
-    /// Finds the uses of `slot`, unless its address escapes or is not a constant offset.
-    pub(super) fn collect(&mut self, body: &Body, module: &Module, slot: Inst) -> Option<()> {
-        self.collect_unbounded(body, module, slot)?;
-        (self.is_never_read || self.slices.iter().all(|slice| slice.is_bounded)).then_some(())
+    /// Whether every access is at a constant offset.
+    pub(super) fn is_bounded(&self) -> bool {
+        self.slices.iter().all(|slice| slice.is_bounded)
     }
 
     /// Finds the uses of `slot`, unless its address escapes.
-    pub(super) fn collect_unbounded(
-        &mut self,
-        body: &Body,
-        module: &Module,
-        slot: Inst,
-    ) -> Option<()> {
+    pub(super) fn collect(&mut self, body: &Body, module: &Module, slot: Inst) -> Option<()> {
         let size = slot_size(body, module, slot)?;
         self.slices.clear();
         self.markers.clear();

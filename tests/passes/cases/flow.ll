@@ -66,3 +66,17 @@ join:
 done:
   ret void
 }
+
+; clang leaves a scope that has clean-ups by way of a switch.
+define void @cleanup(i1 %breaks) {
+entry:
+  %destination = select i1 %breaks, i32 2, i32 0
+  switch i32 %destination, label %never [ i32 0, label %goes_on  i32 2, label %done ]
+never:
+  unreachable
+goes_on:
+  call void @work(i32 1)
+  br label %done
+done:
+  ret void
+}

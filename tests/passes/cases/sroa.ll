@@ -75,3 +75,25 @@ define i32 @escapes_or_is_volatile() {
   %result = load i32, ptr addrspace(5) %escapes
   ret i32 %result
 }
+
+; A reduction passes a double between lanes as two words. It stays a double in between.
+define double @halves(double %x, i32 %high) {
+  %slot = alloca double, addrspace(5)
+  store double %x, ptr addrspace(5) %slot
+  %upper = getelementptr i8, ptr addrspace(5) %slot, i32 4
+  store i32 %high, ptr addrspace(5) %upper
+  %result = load double, ptr addrspace(5) %slot
+  ret double %result
+}
+
+@primes = private addrspace(4) constant [4 x i32] [i32 2, i32 3, i32 5, i32 7]
+
+; A table that is never written need not be copied.
+define i32 @local_table(i64 %i) {
+  %slot = alloca [4 x i32], addrspace(5)
+  %table = addrspacecast ptr addrspace(5) %slot to ptr
+  call void @llvm.memcpy.p0.p4.i64(ptr %table, ptr addrspace(4) @primes, i64 16, i1 false)
+  %cell = getelementptr i32, ptr %table, i64 %i
+  %prime = load i32, ptr %cell
+  ret i32 %prime
+}

@@ -61,3 +61,16 @@ join:
 done:
   ret void
 }
+
+define void @cleanup(i1 %breaks) {
+entry:
+  %destination = select i1 %breaks, i32 2, i32 0
+  br i1 %breaks, label %done, label %goes_on
+
+goes_on:
+  call void @work(i32 1)
+  br label %done
+
+done:
+  ret void
+}

@@ -1,5 +1,7 @@
 target triple = "amdgcn-amd-amdhsa"
 
+@primes = private addrspace(4) constant [4 x i32] [i32 2, i32 3, i32 5, i32 7]
+
 declare void @keep(ptr)
 
 define i32 @counter(i32 %n) {
@@ -46,6 +48,22 @@ define i32 @escapes_or_is_volatile() {
   store volatile i32 1, ptr addrspace(5) %watched, align 4
   %result = load i32, ptr addrspace(5) %escapes, align 4
   ret i32 %result
+}
+
+define double @halves(double %x, i32 %high) {
+  %1 = bitcast double %x to i64
+  %2 = and i64 %1, 4294967295
+  %3 = zext i32 %high to i64
+  %4 = shl nuw i64 %3, 32
+  %5 = or disjoint i64 %2, %4
+  %6 = bitcast i64 %5 to double
+  ret double %6
+}
+
+define i32 @local_table(i64 %i) {
+  %cell = getelementptr i32, ptr addrspace(4) @primes, i64 %i
+  %prime = load i32, ptr addrspace(4) %cell, align 4
+  ret i32 %prime
 }
 
 declare float @llvm.vector.reduce.fadd.v4f32(float, <4 x float>)
