@@ -16,7 +16,9 @@ fn compile_and_run() -> output::Outcome {
     let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/arrays/waves.arr");
     let path = std::env::args().nth(2).unwrap_or(sample.into());
     let source = std::fs::read_to_string(&path).map_err(|error| format!("{path}: {error}"))?;
-    let program = syntax::parse(&source).and_then(|lines| translate::program(&path, &lines));
+    let arena = typed_arena::Arena::new();
+    let program =
+        syntax::parse(&source, &arena).and_then(|lines| translate::program(&path, &lines));
     output::write_and_run("arrays", &program.map_err(|why| format!("{path}:{why}"))?)
 }
 

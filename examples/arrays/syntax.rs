@@ -10,30 +10,37 @@
 //!           | ("sum" | "min" | "max") "(" range ")" term | name "(" expr ")"
 //! ```
 
-/// A statement, with the number of its line.
-pub(crate) type Line = (u32, Statement);
+use std::collections::VecDeque;
 
-pub(crate) enum Statement {
-    Let(String, Expr),
-    Array(String, Range, Expr),
-    Print(Expr),
+use typed_arena::Arena;
+
+/// A statement, with the number of its line.
+pub(crate) type Line<'a> = (u32, Statement<'a>);
+
+pub(crate) enum Statement<'a> {
+    Let(&'a str, &'a Expr<'a>),
+    Array(&'a str, Range<'a>, &'a Expr<'a>),
+    Print(&'a Expr<'a>),
     /// Stops the program unless the two are nearly equal.
-    Check(Expr, Expr),
+    Check(&'a Expr<'a>, &'a Expr<'a>),
 }
 
 /// An index that runs from 0 up to but not including `end`.
-pub(crate) struct Range {
-    pub(crate) index: String,
-    pub(crate) end: Box<Expr>,
+#[derive(Clone, Copy)]
+pub(crate) struct Range<'a> {
+    pub(crate) index: &'a str,
+    pub(crate) end: &'a Expr<'a>,
 }
 
-pub(crate) enum Expr {
+/// It borrows its names from the source, and its operands from an arena.
+#[derive(Clone, Copy)]
+pub(crate) enum Expr<'a> {
     Number(f64),
-    Name(String),
-    Element(String, Box<Expr>),
-    Binary(Operator, Box<Expr>, Box<Expr>),
-    Call(String, Box<Expr>),
-    Reduce(Reducer, Range, Box<Expr>),
+    Name(&'a str),
+    Element(&'a str, &'a Self),
+    Binary(Operator, &'a Self, &'a Self),
+    Call(&'a str, &'a Self),
+    Reduce(Reducer, Range<'a>, &'a Self),
 }
 
 #[derive(Clone, Copy)]
@@ -54,51 +61,51 @@ pub(crate) enum Reducer {
 /// The most tokens in a line, which also bounds how deeply it nests.
 const MAX_TOKENS: usize = 500;
 
-pub(crate) fn parse(source: &str) -> Result<Vec<Line>, String> {
+pub(crate) fn parse<'a>(source: &'a str, arena: &'a Arena<Expr<'a>>) -> Parsed<Vec<Line<'a>>> {
     let lines = (1..)
         .zip(source.trim_start_matches('\u{feff}').lines().map(tokens))
         .filter(|(_, tokens)| !tokens.is_empty());
-    let parse_line = |(number, tokens): (u32, Vec<&str>)| match Parser(&tokens).line() {
+    let parse_line = |(number, tokens)| match (Parser { tokens, arena }).line() {
         Ok(statement) => Ok((number, statement)),
         Err(why) => Err(format!("{number}: {why}")),
     };
     lines.map(parse_line).collect()
 }
 
-fn tokens(line: &str) -> Vec<&str> {
+fn tokens(line: &str) -> VecDeque<&str> {
     let mut rest = line.split('#').next().unwrap_or_default().trim();
-    let mut tokens = Vec::new();
+    let mut tokens = VecDeque::new();
     while let Some(first) = rest.chars().next() {
         let word = rest
             .find(|next: char| !(next.is_alphanumeric() || next == '_' || next == '.'))
             .unwrap_or(rest.len());
         let (token, after) = rest.split_at(word.max(first.len_utf8()));
-        tokens.push(token);
+        tokens.push_back(token);
         rest = after.trim_start();
     }
     tokens
 }
 
-struct Parser<'a>(&'a [&'a str]);
+type Parsed<T> = Result<T, String>;
+
+struct Parser<'a> {
+    tokens: VecDeque<&'a str>,
+    arena: &'a Arena<Expr<'a>>,
+}
 
 impl<'a> Parser<'a> {
-    fn next(&mut self) -> Result<&'a str, String> {
-        self.0
-            .split_off_first()
-            .copied()
+    fn next(&mut self) -> Parsed<&'a str> {
+        self.tokens
+            .pop_front()
             .ok_or_else(|| "the line ends too soon".into())
     }
 
     fn eat(&mut self, token: &str) -> bool {
-        self.0.first() == Some(&token) && self.next().is_ok()
+        self.tokens.pop_front_if(|next| *next == token).is_some()
     }
 
     /// What `parse` reads, and then `token`.
-    fn before<T>(
-        &mut self,
-        token: &str,
-        parse: fn(&mut Self) -> Result<T, String>,
-    ) -> Result<T, String> {
+    fn before<T>(&mut self, token: &str, parse: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let result = parse(self)?;
         if self.eat(token) {
             Ok(result)
@@ -107,17 +114,17 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn name(&mut self) -> Result<String, String> {
+    fn name(&mut self) -> Parsed<&'a str> {
         let token = self.next()?;
         if token.starts_with(char::is_alphabetic) {
-            Ok(token.into())
+            Ok(token)
         } else {
             Err(format!("expected a name, not `{token}`"))
         }
     }
 
-    fn line(mut self) -> Result<Statement, String> {
-        if self.0.len() > MAX_TOKENS {
+    fn line(mut self) -> Parsed<Statement<'a>> {
+        if self.tokens.len() > MAX_TOKENS {
             return Err(format!("the line has more than {MAX_TOKENS} tokens"));
         }
         let statement = match self.next()? {
@@ -131,26 +138,26 @@ impl<'a> Parser<'a> {
             "check" => Statement::Check(self.before("~", Self::expr)?, self.expr()?),
             other => return Err(format!("`{other}` does not start a statement")),
         };
-        self.0
-            .first()
+        self.tokens
+            .front()
             .map_or(Ok(statement), |extra| Err(format!("unexpected `{extra}`")))
     }
 
-    fn range(&mut self) -> Result<Range, String> {
+    fn range(&mut self) -> Parsed<Range<'a>> {
         Ok(Range {
             index: self.before("<", Self::name)?,
-            end: self.expr()?.into(),
+            end: self.expr()?,
         })
     }
 
-    fn expr(&mut self) -> Result<Expr, String> {
+    fn expr(&mut self) -> Parsed<&'a Expr<'a>> {
         self.chain(
             [("+", Operator::Add), ("-", Operator::Subtract)],
             Self::term,
         )
     }
 
-    fn term(&mut self) -> Result<Expr, String> {
+    fn term(&mut self) -> Parsed<&'a Expr<'a>> {
         self.chain(
             [("*", Operator::Multiply), ("/", Operator::Divide)],
             Self::atom,
@@ -160,43 +167,47 @@ impl<'a> Parser<'a> {
     fn chain(
         &mut self,
         operators: [(&str, Operator); 2],
-        operand: fn(&mut Self) -> Result<Expr, String>,
-    ) -> Result<Expr, String> {
+        operand: fn(&mut Self) -> Parsed<&'a Expr<'a>>,
+    ) -> Parsed<&'a Expr<'a>> {
         let mut left = operand(self)?;
         while let Some((_, operator)) = operators.into_iter().find(|(token, _)| self.eat(token)) {
-            left = Expr::Binary(operator, left.into(), operand(self)?.into());
+            left = self
+                .arena
+                .alloc(Expr::Binary(operator, left, operand(self)?));
         }
         Ok(left)
     }
 
-    fn atom(&mut self) -> Result<Expr, String> {
-        if self.eat("(") {
+    fn atom(&mut self) -> Parsed<&'a Expr<'a>> {
+        let atom = if self.eat("(") {
             return self.before(")", Self::expr);
         } else if self.eat("-") {
-            return Ok(Expr::Binary(
-                Operator::Subtract,
-                Expr::Number(-0.0).into(),
-                self.atom()?.into(),
-            ));
-        } else if let Some(number) = self.0.first().and_then(|token| token.parse().ok()) {
-            return self.next().map(|_| Expr::Number(number));
-        }
+            Expr::Binary(Operator::Subtract, &Expr::Number(-0.0), self.atom()?)
+        } else if let Some(number) = self.tokens.front().and_then(|token| token.parse().ok()) {
+            self.next().map(|_| Expr::Number(number))?
+        } else {
+            self.named()?
+        };
+        Ok(self.arena.alloc(atom))
+    }
+
+    fn named(&mut self) -> Parsed<Expr<'a>> {
         let name = self.name()?;
         if self.eat("[") {
-            return Ok(Expr::Element(name, self.before("]", Self::expr)?.into()));
+            return Ok(Expr::Element(name, self.before("]", Self::expr)?));
         } else if !self.eat("(") {
             return Ok(Expr::Name(name));
         }
-        let reducer = match name.as_str() {
+        let reducer = match name {
             "sum" => Reducer::Sum,
             "min" => Reducer::Min,
             "max" => Reducer::Max,
-            _ => return Ok(Expr::Call(name, self.before(")", Self::expr)?.into())),
+            _ => return Ok(Expr::Call(name, self.before(")", Self::expr)?)),
         };
         Ok(Expr::Reduce(
             reducer,
             self.before(")", Self::range)?,
-            self.term()?.into(),
+            self.term()?,
         ))
     }
 }

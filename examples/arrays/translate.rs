@@ -30,7 +30,7 @@ struct Scope<'s> {
     bindings: Vec<(&'s str, Binding)>,
 }
 
-pub(crate) fn program(path: &str, lines: &[Line]) -> Translation<Program> {
+pub(crate) fn program(path: &str, lines: &[Line<'_>]) -> Translation<Program> {
     let mut program = Program::new("arrays", Target::host().unwrap_or(Target::X86_64Linux));
     let main = program
         .module_mut()
@@ -56,8 +56,8 @@ pub(crate) fn program(path: &str, lines: &[Line]) -> Translation<Program> {
 }
 
 impl<'s> Scope<'s> {
-    fn statement(&mut self, b: &mut OmpBuilder<'_>, statement: &'s Statement) -> Translation<()> {
-        match statement {
+    fn statement(&mut self, b: &mut OmpBuilder<'_>, statement: &Statement<'s>) -> Translation<()> {
+        match *statement {
             Statement::Let(name, expr) => {
                 let value = self.expr(b, expr)?;
                 self.bindings
@@ -91,10 +91,10 @@ impl<'s> Scope<'s> {
         &self,
         b: &mut OmpBuilder<'_>,
         name: &str,
-        range: &'s Range,
-        element: &'s Expr,
+        range: Range<'s>,
+        element: &Expr<'s>,
     ) -> Translation<Binding> {
-        let len = self.integer(b, &range.end)?;
+        let len = self.integer(b, range.end)?;
         let data = b.call_external(
             "calloc",
             Signature::new(Type::PTR, [Type::I64, Type::I64]),
@@ -119,9 +119,9 @@ impl<'s> Scope<'s> {
         )
     }
 
-    fn expr(&self, b: &mut OmpBuilder<'_>, expr: &'s Expr) -> Translation<Value> {
-        Ok(match expr {
-            Expr::Number(number) => b.value(*number),
+    fn expr(&self, b: &mut OmpBuilder<'_>, expr: &Expr<'s>) -> Translation<Value> {
+        Ok(match *expr {
+            Expr::Number(number) => b.value(number),
             Expr::Name(name) => match self.look_up(name)? {
                 Binding::Number(value) => value,
                 Binding::Array { .. } => return Err(format!("the array `{name}` needs an index")),
@@ -138,7 +138,7 @@ impl<'s> Scope<'s> {
                 b.binary(op, left, right)
             }
             Expr::Call(name, argument) => {
-                let function = match name.as_str() {
+                let function = match name {
                     "abs" => Intrinsic::FAbs,
                     "sqrt" => Intrinsic::Sqrt,
                     "exp" => Intrinsic::Exp,
@@ -150,11 +150,11 @@ impl<'s> Scope<'s> {
                 let argument = self.expr(b, argument)?;
                 b.intrinsic(function, &[argument])
             }
-            Expr::Reduce(reducer, range, term) => self.reduce(b, *reducer, range, term)?,
+            Expr::Reduce(reducer, range, term) => self.reduce(b, reducer, range, term)?,
         })
     }
 
-    fn element(&self, b: &mut OmpBuilder<'_>, name: &str, index: &'s Expr) -> Translation<Value> {
+    fn element(&self, b: &mut OmpBuilder<'_>, name: &str, index: &Expr<'s>) -> Translation<Value> {
         let Binding::Array { data, len } = self.look_up(name)? else {
             return Err(format!("`{name}` is not an array"));
         };
@@ -173,8 +173,8 @@ impl<'s> Scope<'s> {
         &self,
         b: &mut OmpBuilder<'_>,
         reducer: Reducer,
-        range: &'s Range,
-        term: &'s Expr,
+        range: Range<'s>,
+        term: &Expr<'s>,
     ) -> Translation<Value> {
         let (operator, identity, pick) = match reducer {
             Reducer::Sum => (openmp::Operator::Add, 0.0, None),
@@ -189,7 +189,7 @@ impl<'s> Scope<'s> {
                 Some(Intrinsic::MaxNum),
             ),
         };
-        let (len, result) = (self.integer(b, &range.end)?, b.variable(identity));
+        let (len, result) = (self.integer(b, range.end)?, b.variable(identity));
         let step = |b: &mut OmpBuilder<'_>, index| {
             let value = self.inside(b, range, index).expr(b, term)?;
             b.update(result, |b, old| match pick {
@@ -210,19 +210,19 @@ impl<'s> Scope<'s> {
     }
 
     /// The scope of a loop's body.
-    fn inside(&self, b: &mut OmpBuilder<'_>, range: &'s Range, index: Value) -> Self {
+    fn inside(&self, b: &mut OmpBuilder<'_>, range: Range<'s>, index: Value) -> Self {
         let mut inner = Self {
             side: Side::Device,
             ..self.clone()
         };
         inner.bindings.push((
-            &range.index,
+            range.index,
             Binding::Number(b.convert(index, Type::F64, Signedness::Signed)),
         ));
         inner
     }
 
-    fn integer(&self, b: &mut OmpBuilder<'_>, expr: &'s Expr) -> Translation<Value> {
+    fn integer(&self, b: &mut OmpBuilder<'_>, expr: &Expr<'s>) -> Translation<Value> {
         let number = self.expr(b, expr)?;
         Ok(b.intrinsic_as(Intrinsic::FpToSiSat, Type::I64, &[number]))
     }
