@@ -54,6 +54,7 @@ pub(crate) struct CallGraph {
     escaping: EntitySet<Func>,
     called_by_choice: EntitySet<Func>,
     indirect_calls: Vec<Site>,
+    runtime_calls_pointers: bool,
     runtime_calls: Vec<(RuntimeCall, Site)>,
 }
 
@@ -99,6 +100,13 @@ impl CallGraph {
                 if let Some(call) = module[callee].runtime_call() {
                     self.runtime_calls.push((call, site));
                     lends_to_runtime = true;
+                    self.runtime_calls_pointers |= match call {
+                        RuntimeCall::Parallel51 | RuntimeCall::Parallel60 => operands
+                            .get(5)
+                            .is_some_and(|region| region.as_const().is_none()),
+                        // A task's record holds its destructor.
+                        call => call == RuntimeCall::OmpTaskAlloc,
+                    };
                 }
             } else if !target
                 .as_const()
@@ -159,6 +167,11 @@ impl CallGraph {
             .next()
             .copied()
             .filter(|_| is_private && references.next().is_none())
+    }
+
+    /// Whether the program, or the runtime for it, calls any function that it only has a pointer to.
+    pub(crate) fn calls_pointers(&self) -> bool {
+        self.runtime_calls_pointers || !self.indirect_calls.is_empty()
     }
 
     pub(crate) fn indirect_calls(&self) -> &[Site] {

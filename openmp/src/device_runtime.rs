@@ -55,6 +55,15 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
     {
         return Ok(());
     }
+    if let Some(symbol) = module.symbols().find(|&symbol| {
+        module.is_declaration(symbol) && module.symbol_name(symbol).starts_with("__ompir_")
+    }) {
+        let message = format!(
+            "@{} has a name that is reserved for the device runtime",
+            module.symbol_name(symbol)
+        );
+        return Err(Error::new(ErrorKind::Invalid, message).at(module.symbol(symbol).origin));
+    }
     remove_stray_lists(module);
     remove_other_runtime(module);
     let mut graph = CallGraph::new(module);

@@ -140,14 +140,15 @@ impl Optimiser<'_> {
                 .filter(|kernel| is_generic(kernel) && !state_machine::exists(self, kernel))
                 .collect::<Vec<_>>()
             {
+                let code = summaries.sequential_code(kernel.func);
                 let plan = if conversion == Conversion::On {
-                    spmd::convert(self, &summaries, kernel)
+                    spmd::convert(self, &summaries, &code, kernel)
                 } else {
                     None
                 };
                 match plan {
                     Some(plan) => plans.extend(plan),
-                    None => state_machine::build(self, &summaries, kernel),
+                    None => state_machine::build(self, &code, kernel),
                 }
             }
             self.refresh();
@@ -187,8 +188,7 @@ impl Optimiser<'_> {
 
     /// Whether `func` may be called from somewhere that the graph does not show as a direct call.
     fn has_unknown_callers(&self, func: Func) -> bool {
-        let pointers_are_called =
-            self.world == World::Open || !self.graph.indirect_calls().is_empty();
+        let pointers_are_called = self.world == World::Open || self.graph.calls_pointers();
         !self.module[func].symbol.linkage.is_local()
             || self.graph.is_called_by_choice(func)
             || self.graph.escapes(func) && pointers_are_called

@@ -49,7 +49,10 @@ impl Roles {
             roles[func] = Role::Expanded(Box::new(Cfg::new(body_of(module, func))));
         }
         for (primitive, name) in Primitive::ALL {
-            if let Some(func) = module.find_function(name) {
+            if let Some(func) = module
+                .find_function(name)
+                .filter(|&func| module.is_declaration(func))
+            {
                 roles[func] = Role::Primitive(primitive);
             }
         }
@@ -401,7 +404,12 @@ impl<'a> Expander<'a> {
             .first()
             .filter(|_| matches!(op, Op::Call(..)))
             .and_then(|&callee| as_function(self.module, callee));
-        if let Some(callee) = callee.filter(|&callee| !self.roles.is_called(callee)) {
+        // A program may pass anything as a callback.
+        let has_its_type =
+            |callee: Func| matches!(op, Op::Call(ty, _) if ty == self.module[callee].ty);
+        if let Some(callee) =
+            callee.filter(|&callee| !self.roles.is_called(callee) && has_its_type(callee))
+        {
             return self.call(callee, &operands[1..], context);
         }
         if let Some(folded) = self.fold(op, source.ty(inst), operands) {

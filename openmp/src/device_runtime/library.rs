@@ -168,7 +168,11 @@ impl Text {
             let line = rest.split_inclusive('\n').next().unwrap_or(rest);
             let mut length = line.len();
             if line.starts_with("define") {
-                length = rest.find("\n}").map_or(rest.len(), |end| end + 2);
+                let is_last = |&(at, _): &(usize, &str)| rest.as_bytes()[at - 1] == b'\n';
+                length = rest
+                    .match_indices('}')
+                    .find(is_last)
+                    .map_or(rest.len(), |(at, _)| at + 1);
                 self.add_function(&rest[..length], line.contains(".iN("));
             } else if let Some((alias, aliasee)) = line
                 .strip_prefix('@')
@@ -191,6 +195,39 @@ impl Text {
                 .extend(["i32", "i64"].map(|counter| function.replace("iN", counter) + "\n"));
         } else {
             self.definitions.push_str(function);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ompir_ir::RuntimeCall;
+
+    use super::*;
+
+    #[test]
+    fn the_library_is_valid_and_agrees_with_the_table() {
+        for (shelf, target) in [
+            (&GRID_LOOPS, Target::Nvptx),
+            (&NVIDIA_RUNTIME, Target::Nvptx),
+            (&AMD_RUNTIME, Target::Amdgcn),
+        ] {
+            let text = Text::new(shelf.files.iter().copied().flatten().copied());
+            let mut module = ompir_read_llvm_text::read(&text.definitions).unwrap();
+            module.retarget(target);
+            module.verify().unwrap();
+            assert!(
+                text.aliases
+                    .values()
+                    .all(|name| module.find_function(name).is_some())
+            );
+            for call in RuntimeCall::all() {
+                if let Some(func) =
+                    module.find_function(text.aliases.get(call.name()).unwrap_or(&call.name()))
+                {
+                    assert_eq!(module.signature(func), &call.signature(), "{call:?}");
+                }
+            }
         }
     }
 }

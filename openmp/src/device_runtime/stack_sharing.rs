@@ -6,8 +6,8 @@
 
 use hashbrown::HashSet;
 use ompir_ir::{
-    AddrSpace, Body, Builder, CastOp, Editor, Func, Inst, IntPredicate, Intrinsic, Module, Op,
-    RuntimeCall, Type,
+    AddrSpace, Body, Builder, CastOp, Cfg, Dominators, Editor, Func, Inst, IntPredicate, Intrinsic,
+    Module, Op, RuntimeCall, Type,
 };
 
 use super::kernel::{Kernel, KernelMode};
@@ -271,6 +271,19 @@ fn start_user_code_first(body: &mut Body, init: Inst) -> Option<Inst> {
         .take_while(|&inst| inst != init)
         .filter(|&inst| !matches!(body.op(inst), Op::Alloca(..)))
         .collect();
+    let (cfg, moved): (_, HashSet<Inst>) = (Cfg::new(body), setup.iter().copied().collect());
+    let dominators = Dominators::new(&cfg);
+    let follows = |user: Inst| {
+        let is_user_code = body
+            .block_of(user)
+            .is_some_and(|block| dominators.dominates(user_code, block));
+        moved.contains(&user) || is_user_code && body.op(user) != Op::Phi
+    };
+    if cfg.predecessors(user_code).len() != 1
+        || !setup.iter().all(|&inst| body.users(inst).all(follows))
+    {
+        return None;
+    }
     setup
         .into_iter()
         .for_each(|inst| body.insert_before(inst, anchor));

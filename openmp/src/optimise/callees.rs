@@ -11,6 +11,24 @@ use crate::call_graph::{Site, as_function, is_call};
 use crate::device_runtime::region;
 use crate::pointer::is_own_slot;
 
+/// What the driver or the device runtime supplies of the C and C++ libraries, with side effects.
+const SERIAL_FUNCTIONS: [&str; 14] = [
+    "printf",
+    "vprintf",
+    "__llvm_omp_vprintf",
+    "malloc",
+    "free",
+    "abort",
+    "__assert_fail",
+    "__assertfail",
+    "_Znwm",
+    "_Znam",
+    "_ZdlPv",
+    "_ZdaPv",
+    "_ZdlPvm",
+    "_ZdaPvm",
+];
+
 /// What a call goes to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Callee {
@@ -41,19 +59,6 @@ impl Callee {
                 .filter_map(|list| module.string_attribute(list, "llvm.assume"))
                 .flat_map(|list| list.split(','))
         };
-        let is_serial = |callee| {
-            matches!(
-                module.symbol_name(callee),
-                "printf"
-                    | "vprintf"
-                    | "__llvm_omp_vprintf"
-                    | "malloc"
-                    | "free"
-                    | "abort"
-                    | "__assert_fail"
-                    | "__assertfail"
-            )
-        };
         match callee.filter(|_| {
             module.direct_callee(body, call).is_some()
                 || callee.is_some_and(|callee| module.is_declaration(callee))
@@ -70,7 +75,7 @@ impl Callee {
             {
                 Self::Defined(callee)
             }
-            Some(callee) if is_serial(callee) => Self::Serial,
+            Some(callee) if SERIAL_FUNCTIONS.contains(&module.symbol_name(callee)) => Self::Serial,
             Some(callee) if is_scalar_maths(module, callee) => Self::Reader,
             _ if !body.effects(module, call).contains(Effects::WRITES) => Self::Reader,
             _ if assumptions().any(|assumption| {
@@ -124,16 +129,24 @@ pub(super) fn loop_body(module: &Module, body: &Body, inst: Inst) -> Option<Func
     as_function(module, body.call_arguments(inst)[1]).filter(|&func| !module.is_declaration(func))
 }
 
-/// What one function does itself.
+/// What decides how a generic kernel can run.
+#[derive(Default)]
+pub(super) struct SequentialCode {
+    pub(super) regions: Vec<Site>,
+    /// The calls of code that we cannot see.
+    pub(super) opaque_calls: Vec<(Site, Callee)>,
+    /// What depends on which thread runs it, or on how many do.
+    pub(super) thread_bound: Vec<Site>,
+}
+
+/// One function's own share of [`SequentialCode`].
 #[derive(Clone, Default)]
-pub(super) struct Summary {
+struct Summary {
     /// The functions that it runs on the same thread, but for the helpers of a reduction.
     callees: Vec<Func>,
-    pub(super) regions: Vec<Inst>,
-    /// The calls of code that we cannot see.
-    pub(super) opaque_calls: Vec<(Inst, Callee)>,
-    /// What depends on which thread runs it, or on how many do.
-    pub(super) thread_bound: Vec<Inst>,
+    regions: Vec<Inst>,
+    opaque_calls: Vec<(Inst, Callee)>,
+    thread_bound: Vec<Inst>,
 }
 
 pub(super) struct Summaries {
@@ -188,19 +201,22 @@ impl Summaries {
         }
     }
 
-    /// Everything in the code that a kernel's main thread runs which `pick` selects from a summary.
-    pub(super) fn in_sequential_code<T, I: Iterator<Item = (Inst, T)>>(
-        &self,
-        kernel: Func,
-        pick: impl Fn(&Summary) -> I,
-    ) -> Vec<(Site, T)> {
-        let functions = closure(vec![kernel], |func| &self.own[func].callees);
-        functions
-            .into_iter()
-            .flat_map(|func| {
-                pick(&self.own[func]).map(move |(inst, item)| (Site { func, inst }, item))
-            })
-            .collect()
+    /// What the main thread of `kernel` may meet outside its regions.
+    pub(super) fn sequential_code(&self, kernel: Func) -> SequentialCode {
+        let mut code = SequentialCode::default();
+        for func in closure(vec![kernel], |func| &self.own[func].callees) {
+            let (summary, site) = (&self.own[func], |&inst: &Inst| Site { func, inst });
+            code.regions.extend(summary.regions.iter().map(site));
+            code.opaque_calls.extend(
+                summary
+                    .opaque_calls
+                    .iter()
+                    .map(|(inst, callee)| (site(inst), *callee)),
+            );
+            code.thread_bound
+                .extend(summary.thread_bound.iter().map(site));
+        }
+        code
     }
 }
 

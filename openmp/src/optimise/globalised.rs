@@ -21,6 +21,8 @@ const LARGEST_ON_STACK: u64 = 4096;
 const SHARED_BYTES_PER_KERNEL: u64 = 16384;
 /// Keeps the search for each variable short.
 const MOST_STEPS: usize = 4096;
+/// Likewise for each function, which counts as recursive if more than these lead to it.
+const MOST_CALLERS: usize = 512;
 
 fn allocations(optimiser: &Optimiser<'_>) -> Vec<(Site, Option<u64>)> {
     let size = |site: Site| {
@@ -145,7 +147,7 @@ fn may_recurse(optimiser: &Optimiser<'_>, func: Func) -> bool {
             .iter()
             .chain(optimiser.graph.mentions(callee))
         {
-            if site.func == func || seen.len() > MOST_STEPS {
+            if site.func == func || seen.len() > MOST_CALLERS {
                 return true;
             }
             pending.extend(seen.insert(site.func).then_some(site.func));

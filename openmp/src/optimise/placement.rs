@@ -106,8 +106,8 @@ enum Step {
     Region,
     /// To what a worker calls, which is always an outermost region.
     Work,
-    /// To the helper of a reduction, which the runtime may call as if in a region.
-    Helper,
+    /// To what one thread or all may run: the helper of a reduction, or what the user declared amenable.
+    ByAnyThreads,
 }
 
 pub(super) struct Placements(SecondaryMap<Func, Placement>);
@@ -127,12 +127,14 @@ impl Placements {
                 .iter()
                 .any(|&site| matches!(step_at(optimiser, site, func), Some(Step::Work)));
             for &site in graph.calls(func) {
-                steps[site.func].push((func, if is_wrapper { Step::Work } else { Step::Call }));
-                forking.extend(
-                    (module.is_declaration(func)
-                        && Callee::of(module, site.body(module), site.inst).may_hide_regions())
-                    .then_some(site.func),
-                );
+                let callee = Callee::of(module, site.body(module), site.inst);
+                let step = match callee {
+                    _ if is_wrapper => Step::Work,
+                    Callee::Amenable => Step::ByAnyThreads,
+                    _ => Step::Call,
+                };
+                steps[site.func].push((func, step));
+                forking.extend(callee.may_hide_regions().then_some(site.func));
             }
             for &site in graph.mentions(func) {
                 steps[site.func].extend(step_at(optimiser, site, func).map(|step| (func, step)));
@@ -208,7 +210,7 @@ impl Placement {
             ),
             Step::Work if self.level.get().is_some_and(|level| level > 0) => Self::default(),
             Step::Work => self.at_level(Agreed::On(1)),
-            Step::Helper => Self {
+            Step::ByAnyThreads => Self {
                 level: Agreed::Nothing,
                 company: Agreed::Nothing,
                 ..self
@@ -229,7 +231,7 @@ fn step_at(optimiser: &Optimiser<'_>, site: Site, func: Func) -> Option<Step> {
                 Step::Work
             }
             call if region::is_parallel(call) => Step::Region,
-            RuntimeCall::TeamsReduce => Step::Helper,
+            RuntimeCall::TeamsReduce => Step::ByAnyThreads,
             _ => Step::Call,
         },
     )

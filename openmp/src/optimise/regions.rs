@@ -33,39 +33,73 @@ fn outlined(module: &Module, call: RuntimeCall, site: Site) -> Option<Func> {
     })
 }
 
-/// The functions in which a clause is set for the next region, which must then stay the next.
-fn pushing_clauses(optimiser: &Optimiser<'_>) -> HashSet<Func> {
-    optimiser
-        .sites(|call| {
+/// The calls that set a clause for the next region, by the region that they precede.
+struct Clauses {
+    of_region: HashMap<Site, Vec<Inst>>,
+    /// The functions in which that region is in another block, and so could be any.
+    unclear: HashSet<Func>,
+}
+
+impl Clauses {
+    fn new(optimiser: &Optimiser<'_>) -> Self {
+        let mut clauses = Self {
+            of_region: HashMap::new(),
+            unclear: HashSet::new(),
+        };
+        for (_, site) in optimiser.sites(|call| {
             matches!(
                 call,
                 RuntimeCall::PushNumThreads | RuntimeCall::PushProcBind
             )
-        })
-        .map(|(_, site)| site.func)
-        .collect()
+        }) {
+            let body = site.body(optimiser.module);
+            let is_fork = |&inst: &Inst| {
+                optimiser
+                    .module
+                    .runtime_callee(body, inst)
+                    .is_some_and(is_fork)
+            };
+            match std::iter::successors(Some(site.inst), |&inst| body.next_inst(inst)).find(is_fork)
+            {
+                Some(inst) => clauses
+                    .of_region
+                    .entry(Site { inst, ..site })
+                    .or_default()
+                    .push(site.inst),
+                None => _ = clauses.unclear.insert(site.func),
+            }
+        }
+        clauses
+    }
 }
 
 pub(super) fn delete_useless(optimiser: &mut Optimiser<'_>) {
-    let pushing = pushing_clauses(optimiser);
+    let Clauses {
+        mut of_region,
+        unclear,
+    } = Clauses::new(optimiser);
     let mut verdicts = HashMap::new();
-    for (call, site) in optimiser
+    let forks: Vec<_> = optimiser
         .sites(is_fork)
-        .filter(|(_, site)| !pushing.contains(&site.func))
-        .collect::<Vec<_>>()
-    {
-        if outlined(optimiser.module, call, site)
-            .is_some_and(|func| does_nothing(optimiser.module, func, &mut verdicts, 0))
-        {
+        .filter(|(_, site)| !unclear.contains(&site.func))
+        .collect();
+    for (call, site) in forks {
+        let region = outlined(optimiser.module, call, site);
+        if region.is_some_and(|func| does_nothing(optimiser.module, func, &mut verdicts, 0)) {
             optimiser.remark(
                 RemarkKind::Applied,
                 "OMP160",
                 site,
                 "removed a parallel region that has no effect",
             );
-            optimiser
-                .module
-                .edit_body(site.func, |body, _| body.remove_inst(site.inst));
+            let calls = of_region
+                .remove(&site)
+                .into_iter()
+                .flatten()
+                .chain([site.inst]);
+            optimiser.module.edit_body(site.func, |body, _| {
+                calls.for_each(|call| body.remove_inst(call))
+            });
         }
     }
 }
@@ -128,7 +162,7 @@ pub(super) fn merge_adjacent(optimiser: &mut Optimiser<'_>) {
     if optimiser.sites(|call| call == ForkCall).nth(1).is_none() {
         return;
     }
-    let pushing = pushing_clauses(optimiser);
+    let clauses = Clauses::new(optimiser);
     // A cancellation would end both, and a setting would outlast its region.
     let unmergeable = optimiser.graph.reaching_runtime(|call| {
         matches!(
@@ -159,7 +193,8 @@ pub(super) fn merge_adjacent(optimiser: &mut Optimiser<'_>) {
                 .copied()
                 .eq([Type::PTR; THREAD_PARAMS].into_iter().chain(passed.clone()))
         };
-        !pushing.contains(&site.func)
+        !clauses.unclear.contains(&site.func)
+            && !clauses.of_region.contains_key(&site)
             && outlined(module, call, site)
                 .is_some_and(|func| fits(func) && !unmergeable.contains(func))
     };

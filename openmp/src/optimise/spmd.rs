@@ -7,11 +7,12 @@
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::{
     Body, Builder, Effects, Func, Inst, IntPredicate, Intrinsic, Op, RuntimeCall, RuntimeEffect,
+    Value,
 };
 use ompir_opt::RemarkKind;
 
 use super::Optimiser;
-use super::callees::{Callee, Summaries, has_effect, loop_body};
+use super::callees::{Callee, SequentialCode, Summaries, has_effect, loop_body};
 use super::guard::{Action, Plan};
 use super::provenance::{Memory, Provenance, written_address};
 use crate::call_graph::{Site, body_of, is_call};
@@ -30,49 +31,34 @@ const NOT_GUARDABLE: Blocker = "one thread cannot do this for the others; move i
 pub(super) fn convert(
     optimiser: &mut Optimiser<'_>,
     summaries: &Summaries,
+    code: &SequentialCode,
     kernel: &mut Kernel,
 ) -> Option<Vec<Plan>> {
-    let opaque_calls = summaries.in_sequential_code(kernel.func, |summary| {
-        summary.opaque_calls.clone().into_iter()
-    });
-    let has_regions = !summaries
-        .in_sequential_code(kernel.func, |summary| {
-            summary.regions.clone().into_iter().map(|inst| (inst, ()))
-        })
-        .is_empty();
-    let unknown = opaque_calls
+    let mut blockers: Vec<(Site, Blocker)> = Vec::new();
+    for &(site, _) in code
+        .opaque_calls
         .iter()
-        .filter(|(_, callee)| *callee != Callee::Amenable);
-    let is_direct = |site: Site| {
-        site.body(optimiser.module)
+        .filter(|(_, callee)| *callee != Callee::Amenable)
+    {
+        let is_direct = site
+            .body(optimiser.module)
             .operand(site.inst, 0)
             .as_const()
-            .is_some()
-    };
-    let mut blockers: Vec<(Site, Blocker)> = unknown
-        .map(|&(site, _)| {
-            (
-                site,
-                if is_direct(site) {
-                    UNKNOWN_FUNCTION
-                } else {
-                    UNKNOWN_POINTER
-                },
-            )
-        })
-        .collect();
-
-    let needs_all_threads = has_regions || !opaque_calls.is_empty();
-    let mut plans = Vec::new();
-    if needs_all_threads {
-        blockers.extend(summaries.in_sequential_code(kernel.func, |summary| {
-            summary
-                .thread_bound
-                .clone()
-                .into_iter()
-                .map(|inst| (inst, THREAD_BOUND))
-        }));
+            .is_some();
+        blockers.push((
+            site,
+            if is_direct {
+                UNKNOWN_FUNCTION
+            } else {
+                UNKNOWN_POINTER
+            },
+        ));
     }
+    let needs_all_threads = !code.regions.is_empty() || !code.opaque_calls.is_empty();
+    if needs_all_threads {
+        blockers.extend(code.thread_bound.iter().map(|&site| (site, THREAD_BOUND)));
+    }
+    let mut plans = Vec::new();
     if needs_all_threads && blockers.is_empty() {
         let provenance = Provenance::new(optimiser.module, summaries, kernel.func);
         let planner = Planner {
@@ -119,7 +105,7 @@ fn dismiss_other_threads(optimiser: &mut Optimiser<'_>, kernel: &Kernel) {
         b.move_after(init);
         let thread = b.intrinsic(Intrinsic::ThreadIdX, &[]);
         let is_main = b.icmp(IntPredicate::Eq, thread, 0);
-        let role = b.select(is_main, ompir_ir::Value::from(init), thread);
+        let role = b.select(is_main, Value::from(init), thread);
         uses.into_iter()
             .for_each(|found| b.body.set_operand(found.user, found.index, role));
     });
@@ -197,7 +183,7 @@ impl Planner<'_> {
         call: RuntimeCall,
     ) -> Result<Option<Action>, Blocker> {
         use RuntimeCall::*;
-        let is_private = |&argument: &ompir_ir::Value| {
+        let is_private = |&argument: &Value| {
             argument.as_const().is_some()
                 || matches!(
                     self.provenance.of(func, argument),
@@ -288,7 +274,6 @@ fn separate(optimiser: &mut Optimiser<'_>, mut plans: Vec<Plan>) -> Vec<Plan> {
         let name = format!("{}.spmd", optimiser.module.symbol_name(plan.func));
         let copy = copy_function(optimiser.module, plan.func, &name);
         optimiser.module[copy].body = optimiser.module[plan.func].body.clone();
-
         copies.insert(std::mem::replace(&mut plan.func, copy), copy);
     }
     for (site, callee) in calls {

@@ -1,10 +1,11 @@
 //! A generic kernel's own loop for its workers, which calls the regions that it can reach directly.
 
+use hashbrown::HashSet;
 use ompir_ir::{Builder, Editor, Func, IntPredicate, RuntimeCall, Type, Value};
 use ompir_opt::RemarkKind;
 
 use super::Optimiser;
-use super::callees::Summaries;
+use super::callees::SequentialCode;
 use crate::call_graph::{Site, as_function};
 use crate::device_runtime::edit_at;
 use crate::device_runtime::kernel::{Kernel, KernelMode};
@@ -24,25 +25,19 @@ pub(super) fn exists(optimiser: &Optimiser<'_>, kernel: &Kernel) -> bool {
     })
 }
 
-pub(super) fn build(optimiser: &mut Optimiser<'_>, summaries: &Summaries, kernel: &mut Kernel) {
+pub(super) fn build(optimiser: &mut Optimiser<'_>, code: &SequentialCode, kernel: &mut Kernel) {
     if !kernel.uses_generic_state_machine {
         return;
     }
-    let opaque_calls = summaries.in_sequential_code(kernel.func, |summary| {
-        summary.opaque_calls.clone().into_iter()
-    });
-    let mut unknown: Vec<Site> = opaque_calls
-        .into_iter()
-        .filter(|(_, callee)| callee.may_hide_regions())
-        .map(|(site, _)| site)
-        .collect();
-    let mut wrappers = Vec::new();
-    for (site, ()) in summaries.in_sequential_code(kernel.func, |summary| {
-        summary.regions.clone().into_iter().map(|inst| (inst, ()))
-    }) {
+    let hiding = code
+        .opaque_calls
+        .iter()
+        .filter(|(_, callee)| callee.may_hide_regions());
+    let mut unknown: Vec<Site> = hiding.map(|&(site, _)| site).collect();
+    let (mut wrappers, mut seen) = (Vec::new(), HashSet::new());
+    for &site in &code.regions {
         match wrapper_of(optimiser, site) {
-            Some(wrapper) if wrappers.contains(&wrapper) => {}
-            Some(wrapper) => wrappers.push(wrapper),
+            Some(wrapper) => wrappers.extend(seen.insert(wrapper).then_some(wrapper)),
             None => unknown.push(site),
         }
     }

@@ -428,7 +428,7 @@ fn host_regions_are_deleted_or_merged() {
     let text = [
         "define internal void @idle(ptr %t, ptr %b) {\n%seen = load i32, ptr @cell\nret void\n}\n".into(),
         "define internal void @endless(ptr %t, ptr %b) {\nbr label %again\nagain: br label %again\n}\n".into(),
-        function("useless", fork("idle")),
+        function("useless", "call void @__kmpc_push_num_threads(ptr null, i32 0, i32 2)\n".to_owned() + &fork("idle")),
         function("hangs", fork("endless")),
         function("adjacent", fork("region").repeat(3)),
         function("apart", fork("region") + "store i32 0, ptr @cell\n" + &fork("region")),
@@ -440,6 +440,7 @@ fn host_regions_are_deleted_or_merged() {
             .map(|name| result.count(name, "__kmpc_fork_call")),
         [0, 1, 1, 2, 2]
     );
+    assert!(result.calls("useless").is_empty());
     assert_eq!(
         result.calls("adjacent.merged"),
         [
@@ -530,4 +531,18 @@ fn a_runtime_call_of_the_wrong_type_is_an_error() {
         error.message(),
         "@__kmpc_barrier must be called as void (ptr, i32)"
     );
+}
+
+#[test]
+fn a_region_that_is_chosen_at_run_time_may_be_at_any_level() {
+    let body = "%f = select i1 %choice, ptr @asks, ptr @region
+call void @__kmpc_parallel_51(ptr null, i32 0, i32 1, i32 -1, i32 -1, ptr %f, ptr null, ptr null, i64 0)
+call void @asks(ptr null, ptr null)";
+    let text = kernel("k", body)
+        + "define internal void @asks(ptr %t, ptr %b) {\n%level = call i32 @omp_get_level()\nstore i32 %level, ptr @cell\nret void\n}";
+    assert_eq!(
+        Optimised::for_gpu(OPENMP_OPT_IMAGE, &text).count("asks", "omp_get_level"),
+        1
+    );
+    Compiler::new(Arch::GFX942).compile(read(&text)).unwrap();
 }

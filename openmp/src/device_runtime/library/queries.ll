@@ -22,6 +22,7 @@ define i32 @omp_get_num_teams() {
   %teams = call i32 @ompir.gpu.grid.dim.x()
   ret i32 %teams
 }
+@omp_get_max_teams = alias void (), ptr @omp_get_num_teams
 
 define i32 @omp_get_level() {
   %level = call i32 @context.level()
@@ -129,6 +130,7 @@ define i32 @omp_is_initial_device() {
   ret i32 0
 }
 @omp_get_dynamic = alias void (), ptr @omp_is_initial_device
+@omp_get_default_device = alias void (), ptr @omp_is_initial_device
 @omp_get_nested = alias void (), ptr @omp_is_initial_device
 @omp_get_cancellation = alias void (), ptr @omp_is_initial_device
 @omp_get_proc_bind = alias void (), ptr @omp_is_initial_device
@@ -143,6 +145,20 @@ define i32 @omp_get_max_active_levels() {
 
 define i32 @omp_get_place_num() {
   ret i32 -1
+}
+
+; There are no places.
+
+define i32 @omp_get_place_num_procs(i32 %place) {
+  ret i32 0
+}
+
+define void @omp_get_place_proc_ids(i32 %place, ptr %ids) {
+  ret void
+}
+
+define void @omp_get_partition_place_nums(ptr %places) {
+  ret void
 }
 
 ; `schedule(runtime)` is `static, 1`.

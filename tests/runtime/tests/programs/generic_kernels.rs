@@ -54,7 +54,13 @@ pub(crate) fn program(seed: u64) -> String {
         generator.helpers += 1;
     }
     for kernel in 0..KERNELS {
-        let body = generator.statements(6, 2);
+        // Clang's `critical` keeps the last kernel generic, with a state machine of its own.
+        let blocker = if kernel + 1 == KERNELS {
+            "#pragma omp critical\nx++;\n"
+        } else {
+            ""
+        };
+        let body = blocker.to_owned() + &generator.statements(6, 2);
         _ = writeln!(
             generator.text,
             "static void body{kernel}(State *s) {{\n{LOCALS}{body}s->result = x + shared + *p + row[x % CELLS];\n}}"

@@ -127,10 +127,12 @@ fn main() {
                 .into()
             })
         };
+        // LLVM's own conversion leaves `memset` unguarded.
+        let settings = settings_for(seed)
+            .iter()
+            .filter(|setting| setting.1 != FrontEnd::Optimised);
         trials.extend(
-            settings_for(seed)
-                .iter()
-                .map(|&setting| in_setting(&format!("random_{seed}"), &TOOLS, setting, test)),
+            settings.map(|&setting| in_setting(&format!("random_{seed}"), &TOOLS, setting, test)),
         );
     }
     run_trials(trials)
