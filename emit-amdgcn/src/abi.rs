@@ -8,7 +8,7 @@
 //! | `s[0:1]` | The return address, on entry to a function |
 //! | `s[2:3]` | The callee, at a call |
 //! | `s85` to `s91` | What the kernel knows of its launch, and the stack pointer; set only by kernels that call |
-//! | `s92`, `s93` | The frame pointer, and a temporary for far stack slots |
+//! | `s92` to `s95` | The frame pointer, and temporaries for far stack slots |
 //! | `vcc`, `m0` | Temporaries of the code that follows register allocation |
 //! | `v0`, `v1` | In functions that call or are called: the packed thread ids, and a temporary |
 //! | `v2` to `v17` | Arguments and results; the rest go at the start of the callee's frame |
@@ -29,6 +29,7 @@ pub(crate) const BLOCK_IDS: [Regs; 3] = [
 pub(crate) const STACK_POINTER: Regs = Regs::scalar(91, 1);
 pub(crate) const FRAME_POINTER: Regs = Regs::scalar(92, 1);
 pub(crate) const FAR_SLOT: Regs = Regs::scalar(93, 1);
+pub(crate) const FERRY_LANES: Regs = Regs::scalar(94, 2);
 pub(crate) const THREAD_IDS: Regs = Regs::vector(0, 1);
 pub(crate) const CALL_TEMPORARY: Regs = Regs::vector(1, 1);
 

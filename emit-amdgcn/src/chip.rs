@@ -51,7 +51,7 @@ impl Chip {
     }
 
     /// How many vector registers must exist past those in use. See `finish::count_registers`.
-    pub(crate) fn spare_vector_registers(self) -> u32 {
+    pub(crate) fn spare_vector_registers(self) -> u16 {
         (self == Self::Cdna2).into()
     }
 

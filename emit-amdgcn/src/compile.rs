@@ -79,26 +79,18 @@ pub(crate) fn compile(
         .run(&mut function, Bank::Scalar, 0..scalars, 0, checked)
         .map_err(internal)?;
     let reserved = allocation.lane_registers(&function) + chip.spare_vector_registers();
-    if reserved + u32::from(SMALLEST_BUDGET) > budget.into() {
-        let lanes = u32::from(budget - SMALLEST_BUDGET) * chip.wave_size();
-        let message = format!(
-            "spills {} scalar registers, but there is room for {lanes}",
-            allocation.spilled_words[Bank::Scalar]
-        );
-        return Err(Error::new(ErrorKind::Limit, message));
-    }
     let first = if is_leaf_kernel {
         0
     } else {
         abi::FIRST_ARGUMENT
     };
-    let vectors = ((budget - reserved as u16) & !3).min(cap);
+    let vectors = ((budget - reserved) & !3).min(cap);
     allocation
         .run(
             &mut function,
             Bank::Vector,
             first..vectors,
-            reserved as u16,
+            reserved,
             checked,
         )
         .map_err(internal)?;

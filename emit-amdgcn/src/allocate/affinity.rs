@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
+use super::Liveness;
 use crate::mir::{Bank, Function, Opcode, Operand, Temp};
 
 /// Groups the temporaries that phis and copies join into webs, each named by one member.
@@ -23,14 +24,15 @@ pub(super) struct Web {
 }
 
 impl Affinity {
-    pub(super) fn new(function: &Function, bank: Bank) -> Self {
+    pub(super) fn new(function: &Function, bank: Bank, liveness: &Liveness) -> Self {
         let mut this = Self::default();
+        this.webs.resize(function.temps.len());
         let whole = |operand: Operand| {
             operand
                 .temp_in(bank)
                 .filter(|&temp| function.temps.whole(temp) == operand)
         };
-        for block in function.graph(bank) {
+        for &block in &liveness.blocks {
             for phi in &function.blocks[block].node[bank].phis {
                 let members = phi
                     .sources
@@ -39,11 +41,9 @@ impl Affinity {
                 members.for_each(|(source, def)| this.join(source, def));
             }
         }
-        for block in function.graph(bank).rev() {
+        for &block in liveness.blocks.iter().rev() {
             let data = &function.blocks[block];
             for inst in data.insts.iter().rev() {
-                inst.defined(bank)
-                    .for_each(|temp| this.web(temp).unplaced += 1);
                 if inst.opcode == Opcode::ParallelCopy {
                     for (a, b) in inst
                         .pairs()
@@ -66,8 +66,11 @@ impl Affinity {
                     }
                 }
             }
-            let phis = data.node[bank].phis.iter().filter_map(|phi| phi.def.temp());
-            phis.for_each(|temp| this.web(temp).unplaced += 1);
+            liveness
+                .mentions(block)
+                .iter()
+                .filter(|mention| mention.is_def)
+                .for_each(|def| this.web(def.temp).unplaced += 1);
         }
         this
     }

@@ -15,9 +15,11 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::affinity::Affinity;
-use super::liveness::Liveness;
+use super::liveness::{Liveness, Mention, PHI};
 use crate::chip::Chip;
-use crate::mir::{Bank, Block, Edge, Function, Inst, Opcode, Operand, Regs, Segment, Temp, Temps};
+use crate::mir::{
+    Bank, Block, Edge, Function, Inst, Opcode, Operand, Phi, Regs, Segment, Temp, Temps,
+};
 
 /// The copies that an edge needs.
 #[derive(Clone, Debug)]
@@ -55,12 +57,29 @@ impl RegisterSet {
     }
 }
 
-/// Where the live temporaries are at one end of a block, sorted by temporary.
-type Places = Vec<(Temp, u16)>;
+/// Where things are on each edge as its source ends, and in each block as it starts: first what is
+/// live into the block, then its phis or their sources.
+#[derive(Default)]
+struct Places {
+    firsts: Vec<u16>,
+    entries: SecondaryMap<Block, u32>,
+    exits: SecondaryMap<Block, [u32; 2]>,
+}
 
-fn place_of(places: &Places, temp: Temp) -> u16 {
-    let found = places.binary_search_by_key(&temp, |place| place.0);
-    places[found.expect("what is live into a block is live out of its predecessors")].1
+impl Places {
+    fn record(&mut self, firsts: impl Iterator<Item = u16>) -> u32 {
+        let start = self.firsts.len() as u32;
+        self.firsts.extend(firsts);
+        start
+    }
+
+    fn entry(&self, block: Block) -> &[u16] {
+        &self.firsts[self.entries[block] as usize..]
+    }
+
+    fn exit(&self, block: Block, side: usize) -> &[u16] {
+        &self.firsts[self.exits[block][side] as usize..]
+    }
 }
 
 struct Assigner<'a> {
@@ -72,12 +91,13 @@ struct Assigner<'a> {
     budget: u16,
     affinity: Affinity,
     taken: RegisterSet,
-    /// The temporary that starts at each register.
+    /// The temporary that starts at each register, where one that is taken does.
     owner: [PackedOption<Temp>; 256],
     /// A web that is expected to want each register.
     promised: [PackedOption<Temp>; 256],
     place: SecondaryMap<Temp, u16>,
-    last_use: SecondaryMap<Temp, u32>,
+    places: Places,
+    liveness: &'a Liveness,
 }
 
 /// Replaces the bank's temporaries by registers from `range`, or if need be up to `budget`.
@@ -88,7 +108,7 @@ pub(super) fn assign(
     range: Range<u16>,
     budget: u16,
 ) -> Edges {
-    let affinity = Affinity::new(function, bank);
+    let affinity = Affinity::new(function, bank, liveness);
     let temps = std::mem::take(&mut function.temps);
     let mut assigner = Assigner {
         bank,
@@ -101,50 +121,26 @@ pub(super) fn assign(
         owner: [None.into(); 256],
         promised: [None.into(); 256],
         place: SecondaryMap::with_capacity(temps.len()),
-        last_use: SecondaryMap::with_capacity(temps.len()),
+        places: Places::default(),
+        liveness,
     };
-    let blocks: Vec<Block> = function.graph(bank).collect();
-    let mut entries: SecondaryMap<Block, Places> = SecondaryMap::new();
-    let mut exits: SecondaryMap<Block, Places> = SecondaryMap::new();
-    for &block in &blocks {
-        liveness.last_uses(function, block, &mut assigner.last_use);
-        entries[block] = assigner.enter(function, block, liveness, &exits);
-        assigner.run(&mut function.blocks[block].insts);
-        exits[block] = assigner.leave();
+    for &block in &liveness.blocks {
+        assigner.enter(function, block);
+        assigner.run(block, &mut function.blocks[block].insts);
+        assigner.leave(function, block);
     }
-
     let mut edges = Edges::new();
-    for &block in &blocks {
-        let succs = &function.blocks[block].node[bank].succs;
-        let copies_on = |edge: &Edge| {
-            assigner.reconcile(function, *edge, liveness, &exits[block], &entries[edge.to])
-        };
-        let copies: SmallVec<[_; 2]> = succs.iter().map(copies_on).collect();
-        for (side, pairs) in copies
-            .iter()
-            .enumerate()
-            .filter(|(_, pairs)| !pairs.is_empty())
-        {
-            let harmless = succs.get(1 - side).is_none_or(|other| {
-                let is_written = |&(temp, first): &(Temp, u16)| {
-                    let regs = Regs {
-                        bank,
-                        first,
-                        size: temps.size(temp),
-                    };
-                    pairs
-                        .iter()
-                        .any(|(def, _)| def.regs().is_some_and(|def| def.overlaps(regs)))
-                };
-                copies[1 - side].is_empty() && !entries[other.to].iter().any(is_written)
-            });
-            let copy = Inst::parallel_copy(pairs.iter().copied());
-            edges.insert((block, succs[side].to), EdgeCopies { copy, harmless });
-        }
+    for &block in &liveness.blocks {
+        assigner.reconcile(function, block, &mut edges);
     }
-    for &block in &blocks {
-        for phi in &mut function.blocks[block].node[bank].phis {
-            phi.def = locate(phi.def, bank, |temp| place_of(&entries[block], temp));
+    for &block in &liveness.blocks {
+        let firsts = &assigner.places.entry(block)[liveness.live_in(block).len()..];
+        for (phi, &first) in function.blocks[block].node[bank]
+            .phis
+            .iter_mut()
+            .zip(firsts)
+        {
+            phi.def = locate(phi.def, bank, |_| first);
         }
     }
     function.temps = temps;
@@ -184,12 +180,14 @@ impl Assigner<'_> {
     fn vacate(&mut self, temp: Temp) {
         let first = self.place[temp];
         self.taken.remove(first, self.temps.size(temp));
-        self.owner[usize::from(first)] = None.into();
     }
 
     /// Records that a temporary got its first register, which the rest of its web should take too.
-    fn settle(&mut self, temp: Temp) {
-        let first = self.place[temp];
+    fn settle(&mut self, def: &Mention) {
+        let (temp, first) = (def.temp, self.place[def.temp]);
+        if def.is_last {
+            self.vacate(temp);
+        }
         let web = self.affinity.web(temp);
         web.unplaced -= 1;
         let home = *web.home.get_or_insert(first);
@@ -279,7 +277,7 @@ impl Assigner<'_> {
     /// Places `results` by moving as little as it can. Returns the moves.
     fn repack(&mut self, results: &[(Temp, Option<u16>)]) -> Vec<(Operand, Operand)> {
         let before = self.taken;
-        let live = self.leave();
+        let live = self.empty();
         let mut waiting: Vec<_> = live
             .iter()
             .map(|&(temp, first)| (temp, Some(first)))
@@ -328,96 +326,124 @@ impl Assigner<'_> {
     }
 
     /// Starts a block as its first predecessor left things.
-    fn enter(
-        &mut self,
-        function: &Function,
-        block: Block,
-        liveness: &Liveness,
-        exits: &SecondaryMap<Block, Places>,
-    ) -> Places {
-        let node = &function.blocks[block].node[self.bank];
+    fn enter(&mut self, function: &Function, block: Block) {
+        let (node, live_in) = (
+            &function.blocks[block].node[self.bank],
+            self.liveness.live_in(block),
+        );
+        self.taken = RegisterSet::default();
         let Some(&pred) = node.preds.first() else {
-            return Places::new();
+            return;
         };
-        let mut places: Places = liveness
-            .live_in(block)
-            .iter()
-            .map(|&temp| (temp, place_of(&exits[pred], temp)))
-            .collect();
-        places
-            .iter()
-            .for_each(|&(temp, first)| self.occupy(temp, first));
-        if node.phis.is_empty() {
-            return places;
+        let side = usize::from(function.blocks[pred].node[self.bank].succs[0].to != block);
+        let start = self.places.exits[pred][side];
+        for (index, &temp) in (start as usize..).zip(live_in) {
+            self.occupy(temp, self.places.firsts[index]);
         }
-        let hint =
-            |source: Operand| locate(source, self.bank, |temp| place_of(&exits[pred], temp)).regs();
-        let hinted =
-            |def: Operand, source| Some((def.temp()?, hint(source).map(|regs| regs.first)));
-        let mut phis: Vec<_> = node
+        if node.phis.is_empty() {
+            self.places.entries[block] = start;
+            return;
+        }
+
+        let sources = node
             .phis
             .iter()
-            .filter_map(|phi| hinted(phi.def, phi.sources[0]))
-            .collect();
+            .zip(&self.places.exit(pred, side)[live_in.len()..]);
+        let hinted = |(phi, &first): (&Phi, _)| {
+            Some((
+                phi.def.temp()?,
+                locate(phi.sources[0], self.bank, |_| first)
+                    .regs()
+                    .map(|regs| regs.first),
+            ))
+        };
+        let mut phis: SmallVec<[_; 8]> = sources.filter_map(hinted).collect();
         phis.sort_by_key(|&(_, hint)| hint.is_none());
         if !self.try_place(&phis) {
             self.repack(&phis);
         }
-        for &(temp, _) in &phis {
-            self.affinity.web(temp).home = Some(self.place[temp]);
-            self.settle(temp);
+        let defs = || {
+            self.liveness
+                .mentions(block)
+                .iter()
+                .take_while(|mention| mention.inst == PHI)
+        };
+        let temps = live_in.iter().copied().chain(defs().map(|def| def.temp));
+        self.places.entries[block] = self.places.record(temps.map(|temp| self.place[temp]));
+        for def in defs() {
+            self.affinity.web(def.temp).home = Some(self.place[def.temp]);
+            self.settle(def);
         }
-        places.extend(phis.iter().map(|&(temp, _)| (temp, 0)));
-        places
-            .iter_mut()
-            .for_each(|place| place.1 = self.place[place.0]);
-        places.sort_unstable();
-        phis.iter()
-            .for_each(|&(temp, _)| self.vacate_if_unused(temp));
-        places
     }
 
-    fn vacate_if_unused(&mut self, temp: Temp) {
-        if self.last_use[temp] == 0 {
-            self.vacate(temp);
+    fn leave(&mut self, function: &Function, block: Block) {
+        for (side, edge) in function.blocks[block].node[self.bank]
+            .succs
+            .iter()
+            .enumerate()
+        {
+            let through = self
+                .liveness
+                .live_in(edge.to)
+                .iter()
+                .map(|&temp| self.place[temp]);
+            let sources = function.blocks[edge.to].node[self.bank]
+                .phis
+                .iter()
+                .map(|phi| phi.sources[edge.index as usize]);
+            let sources = sources.map(|source| source.temp().map_or(0, |temp| self.place[temp]));
+            self.places.exits[block][side] = self.places.record(through.chain(sources));
         }
     }
 
     /// Empties the file, and returns what was in it.
-    fn leave(&mut self) -> Places {
-        let mut places = Places::new();
-        for (word, mut bits) in std::mem::take(&mut self.taken).0.into_iter().enumerate() {
-            while bits != 0 {
-                let first = word * 64 + bits.trailing_zeros() as usize;
-                places.extend(self.owner[first].take().map(|temp| (temp, first as u16)));
-                bits &= bits - 1;
+    fn empty(&mut self) -> Vec<(Temp, u16)> {
+        let mut live = Vec::new();
+        for first in self.range.clone() {
+            if let Some(temp) = self.owner[usize::from(first)]
+                .expand()
+                .filter(|_| self.taken.count(first, 1) > 0)
+            {
+                self.vacate(temp);
+                live.push((temp, first));
             }
         }
-        places.sort_unstable();
-        places
+        live
     }
 
-    fn run(&mut self, insts: &mut Vec<Inst>) {
+    fn run(&mut self, block: Block, insts: &mut Vec<Inst>) {
         let bank = self.bank;
         let mut repacks = Vec::new();
-        for (index, inst) in insts.iter_mut().enumerate() {
-            let mut dying: SmallVec<[Temp; 4]> = SmallVec::new();
-            for temp in inst.used(bank) {
-                if self.last_use[temp] == index as u32 + 1 && !dying.contains(&temp) {
-                    dying.push(temp);
-                }
-            }
+        for mentions in self
+            .liveness
+            .mentions(block)
+            .chunk_by(|a, b| a.inst == b.inst)
+            .filter(|mentions| mentions[0].inst != PHI)
+        {
+            let index = mentions[0].inst as usize;
+            let (inst, (uses, defs)) = (
+                &mut insts[index],
+                mentions.split_at(
+                    mentions
+                        .iter()
+                        .take_while(|mention| !mention.is_def)
+                        .count(),
+                ),
+            );
+            let dying = || {
+                uses.iter()
+                    .filter(|used| used.is_last)
+                    .map(|used| used.temp)
+            };
             let hint = self.in_place(inst);
-            let results: SmallVec<[_; 2]> = inst.defined(bank).map(|temp| (temp, hint)).collect();
+            let results: SmallVec<[_; 2]> = defs.iter().map(|def| (def.temp, hint)).collect();
 
             let mut reuses = !clobbers_early(self.chip, inst.opcode);
             if reuses {
-                dying.iter().for_each(|&temp| self.vacate(temp));
+                dying().for_each(|temp| self.vacate(temp));
             }
             if !self.try_place(&results) {
-                dying
-                    .iter()
-                    .for_each(|&temp| self.occupy(temp, self.place[temp]));
+                dying().for_each(|temp| self.occupy(temp, self.place[temp]));
                 reuses = false;
                 repacks.push((
                     index,
@@ -425,19 +451,13 @@ impl Assigner<'_> {
                 ));
             }
             if !reuses {
-                dying.iter().for_each(|&temp| self.vacate(temp));
+                dying().for_each(|temp| self.vacate(temp));
             }
 
-            inst.uses_mut()
-                .iter_mut()
-                .for_each(|source| *source = locate(*source, bank, |temp| self.place[temp]));
-            inst.defs_mut()
-                .iter_mut()
-                .for_each(|def| *def = locate(*def, bank, |temp| self.place[temp]));
-            for &(temp, _) in &results {
-                self.settle(temp);
-                self.vacate_if_unused(temp);
+            for operand in inst.operands_mut() {
+                *operand = locate(*operand, bank, |temp| self.place[temp]);
             }
+            defs.iter().for_each(|def| self.settle(def));
         }
         if !repacks.is_empty() {
             let mut repacks = repacks.into_iter().peekable();
@@ -464,36 +484,52 @@ impl Assigner<'_> {
             .find(|first| first.is_multiple_of(inst.defs()[0].size().into()))
     }
 
-    fn reconcile(
-        &self,
-        function: &Function,
-        edge: Edge,
-        liveness: &Liveness,
-        exit: &Places,
-        entry: &Places,
-    ) -> Vec<(Operand, Operand)> {
-        let node = &function.blocks[edge.to].node[self.bank];
-        if node.preds.len() == 1 && node.phis.is_empty() {
-            return Vec::new();
-        }
-        let through = liveness
-            .live_in(edge.to)
-            .iter()
-            .map(|&temp| (self.temps.whole(temp), self.temps.whole(temp)));
-        let phis = node
-            .phis
-            .iter()
-            .map(|phi| (phi.def, phi.sources[edge.index as usize]));
-        let located = |(def, source)| {
-            (
-                locate(def, self.bank, |temp| place_of(entry, temp)),
-                locate(source, self.bank, |temp| place_of(exit, temp)),
-            )
+    /// Adds the copies that the edges out of `block` need.
+    fn reconcile(&self, function: &Function, block: Block, edges: &mut Edges) {
+        let succs = &function.blocks[block].node[self.bank].succs;
+        // What arrives in the target of an edge: each destination, and its source.
+        let arrivals = |side: usize| {
+            let Edge { to, index } = succs[side];
+            let through = self
+                .liveness
+                .live_in(to)
+                .iter()
+                .map(|&temp| [self.temps.whole(temp); 2]);
+            let phis = function.blocks[to].node[self.bank]
+                .phis
+                .iter()
+                .map(move |phi| [phi.def, phi.sources[index as usize]]);
+            let firsts = self
+                .places
+                .entry(to)
+                .iter()
+                .zip(self.places.exit(block, side));
+            through
+                .chain(phis)
+                .zip(firsts)
+                .map(|([def, source], (&new, &old))| {
+                    (
+                        locate(def, self.bank, |_| new),
+                        locate(source, self.bank, |_| old),
+                    )
+                })
         };
-        through
-            .chain(phis)
-            .map(located)
-            .filter(|&(def, source)| def != source && source != Operand::None)
-            .collect()
+        let copies = |side: usize| {
+            arrivals(side).filter(|&(def, source)| def != source && source != Operand::None)
+        };
+        for side in (0..succs.len())
+            .filter(|&side| self.places.exits[block][side] != self.places.entries[succs[side].to])
+        {
+            let copy = Inst::parallel_copy(copies(side));
+            if !copy.defs().is_empty() {
+                let is_written = |(def, _): (Operand, _)| {
+                    copy.written_regs()
+                        .any(|regs| def.regs().is_some_and(|def| def.overlaps(regs)))
+                };
+                let harmless = succs.len() == 1
+                    || copies(1 - side).next().is_none() && !arrivals(1 - side).any(is_written);
+                edges.insert((block, succs[side].to), EdgeCopies { copy, harmless });
+            }
+        }
     }
 }

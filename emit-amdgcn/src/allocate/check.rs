@@ -172,3 +172,76 @@ impl Checker<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::assign::assign;
+    use super::super::liveness::Liveness;
+    use super::*;
+    use crate::chip::Chip;
+    use crate::mir::{BlockData, Phi, Regs};
+
+    /// A loop that exchanges two values on every trip, and collects them with a third afterwards.
+    fn exchanging_loop() -> Function {
+        let mut function = Function::new(Chip::Cdna3);
+        let [entry, header, exit] = [(); 3].map(|()| function.blocks.push(BlockData::default()));
+        function.order = vec![entry, header, exit];
+        for (from, to) in [(entry, header), (header, header), (header, exit)] {
+            function.connect(Bank::Vector, from, to);
+        }
+        let [a, b, kept, x, y] = [(); 5].map(|()| function.temps.make(Bank::Vector, 1));
+        let all = function.temps.make(Bank::Vector, 4);
+        function.blocks[entry].insts = [a, b, kept]
+            .map(|def| Inst::new(Opcode::VMov, &[def], &[Operand::ZERO]))
+            .into();
+        let phis = [(x, [a, y]), (y, [b, x])].map(|(def, sources)| Phi {
+            def,
+            sources: sources.into(),
+        });
+        function.blocks[header].node[Bank::Vector].phis = phis.into();
+        function.blocks[exit].insts = vec![Inst::new(Opcode::Collect, &[all], &[x, kept, y, x])];
+        function
+    }
+
+    fn allocated() -> (Function, Function, Edges) {
+        let (before, mut after) = (exchanging_loop(), exchanging_loop());
+        let edges = assign(
+            &mut after,
+            Bank::Vector,
+            &Liveness::new(&before, Bank::Vector),
+            0..8,
+            8,
+        );
+        assert_eq!(check(&before, &after, Bank::Vector, &edges), Ok(()));
+        (before, after, edges)
+    }
+
+    #[test]
+    fn a_lost_edge_copy_is_caught() {
+        let (before, after, edges) = allocated();
+        assert!(!edges.is_empty());
+        for edge in edges.keys() {
+            let mut fewer = edges.clone();
+            fewer.remove(edge);
+            assert!(check(&before, &after, Bank::Vector, &fewer).is_err());
+        }
+    }
+
+    #[test]
+    fn every_wrong_source_register_is_caught() {
+        let (before, after, edges) = allocated();
+        let exit = after.order[2];
+        for (index, first) in (0..4).flat_map(|index| (0..8).map(move |first| (index, first))) {
+            let mut changed = after.clone();
+            let collect = changed.blocks[exit].insts.last_mut().unwrap();
+            let old = std::mem::replace(
+                &mut collect.uses_mut()[index],
+                Regs::vector(first, 1).into(),
+            );
+            assert_eq!(
+                check(&before, &changed, Bank::Vector, &edges).is_ok(),
+                old == Regs::vector(first, 1).into()
+            );
+        }
+    }
+}

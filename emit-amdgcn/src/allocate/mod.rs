@@ -5,10 +5,13 @@
 mod affinity;
 mod assign;
 mod check;
+mod crowd;
 mod liveness;
 mod spill;
 
 use std::ops::Range;
+
+use cranelift_entity::EntitySet;
 
 use crate::mir::{Bank, Function, PerBank, validate};
 
@@ -17,6 +20,8 @@ pub(crate) use liveness::Liveness;
 
 /// The fewest registers that hold the operands of any instruction, or the arguments of a call.
 pub(crate) const SMALLEST_BUDGET: u16 = 24;
+
+pub(crate) const MAX_LANE_REGISTERS: u32 = 16;
 
 /// What the code after allocation needs to know.
 #[derive(Default)]
@@ -27,9 +32,12 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
-    /// The vector registers whose lanes hold spilled scalar registers.
-    pub(crate) fn lane_registers(&self, function: &Function) -> u32 {
-        self.spilled_words[Bank::Scalar].div_ceil(function.chip.wave_size())
+    /// The vector registers whose lanes hold spilled scalar registers. If there are more than
+    /// [`MAX_LANE_REGISTERS`], the last one ferries the rest to and from the stack.
+    pub(crate) fn lane_registers(&self, function: &Function) -> u16 {
+        self.spilled_words[Bank::Scalar]
+            .div_ceil(function.chip.wave_size())
+            .min(MAX_LANE_REGISTERS + 1) as u16
     }
 
     /// Gives the temporaries of `bank` registers from `registers`, whose end must be a multiple of
@@ -43,17 +51,16 @@ impl Allocation {
         checked: bool,
     ) -> Result<(), String> {
         let mut liveness = Liveness::new(function, bank);
-        let mut pressure = liveness.pressure(function);
+
         let budget = registers.len() as u32;
-        if pressure.without_reuse > budget || pressure.crosses_call {
+        if liveness.pressure.without_reuse > budget || liveness.pressure.crosses_call {
             self.spilled_words[bank] = spill::spill(function, bank, budget, &liveness);
-            liveness = Liveness::new(function, bank);
-            pressure = liveness.pressure(function);
+            liveness = Liveness::without(function, bank, EntitySet::new());
             if checked && bank == Bank::Scalar {
                 validate(function)?;
             }
         }
-        let wanted = registers.start + pressure.peak as u16;
+        let wanted = registers.start + liveness.pressure.peak as u16;
         let end = match bank {
             Bank::Scalar => registers.end,
             Bank::Vector => {

@@ -14,7 +14,8 @@ use std::collections::BinaryHeap;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use hashbrown::HashMap;
 
-use super::liveness::{LIVE_OUT, Liveness};
+use super::crowd::OpenLoops;
+use super::liveness::Liveness;
 use crate::mir::{Bank, Block, Function, Inst, Opcode, Operand, Part, Temp};
 
 /// Room for a phi's source on its way from one slot to another.
@@ -23,17 +24,18 @@ const PHI_TRANSIT: u32 = 2;
 /// Returns the number of 32-bit words that the slots take.
 pub(crate) fn spill(function: &mut Function, bank: Bank, budget: u32, liveness: &Liveness) -> u32 {
     let mut spiller = Spiller::new(function, bank, budget - PHI_TRANSIT);
-    let blocks: Vec<Block> = function.graph(bank).collect();
-    for &block in &blocks {
+    spiller.spilled = liveness.untracked.clone();
+    let blocks = &liveness.blocks;
+    for &block in blocks {
         spiller.walk(function, block, liveness, Pass::Choose);
     }
     spiller.budget = budget;
-    spiller.demote_phis(function, &blocks);
-    let liveness = Liveness::new(function, bank);
-    for &block in &blocks {
+    spiller.demote_phis(function, blocks);
+    let liveness = Liveness::without(function, bank, spiller.spilled.clone());
+    for &block in blocks {
         spiller.walk(function, block, &liveness, Pass::Rewrite);
     }
-    spiller.share_slots(function, &blocks, &liveness)
+    spiller.share_slots(function, blocks)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +51,8 @@ struct Resident {
     size: u32,
 }
 
+/// The next use of a temporary that has none in the block, but outlives it.
+const LIVE_OUT: u32 = u32::MAX;
 /// The next use of a temporary that has none.
 const DEAD: u32 = LIVE_OUT - 1;
 
@@ -117,13 +121,17 @@ impl Spiller {
             .phis
             .iter()
             .filter_map(|phi| phi.def.temp());
-        let defined = data.insts.iter().flat_map(|inst| inst.defined(self.bank));
+        let named = data
+            .insts
+            .iter()
+            .flat_map(Inst::operands)
+            .filter_map(|operand| operand.temp_in(self.bank));
         for temp in liveness
             .live_in(block)
             .iter()
             .copied()
             .chain(phis)
-            .chain(defined)
+            .chain(named)
         {
             self.next_use[temp] = DEAD;
         }
@@ -354,43 +362,30 @@ impl Spiller {
     }
 
     /// Gives slots their offsets by a linear scan, so that those with disjoint lives share one.
-    fn share_slots(&self, function: &mut Function, blocks: &[Block], liveness: &Liveness) -> u32 {
+    fn share_slots(&self, function: &mut Function, blocks: &[Block]) -> u32 {
         let is_access = |inst: &Inst| {
             matches!(inst.opcode, Opcode::Spill | Opcode::Reload)
                 && inst.operands()[0].bank() == Some(self.bank)
         };
-        let mut lives: SecondaryMap<Temp, Option<(u32, u32)>> = SecondaryMap::new();
-        let mut touch = |slot: Temp, time: u32| {
-            lives[slot] = Some((lives[slot].map_or(time, |life| life.0), time))
-        };
-        let mut time = 0;
-        let mut phi_slots = Vec::new();
-        for &block in blocks {
-            let data = &function.blocks[block];
-            let is_spilled =
-                |temp: &Temp| self.spilled.contains(*temp) && !self.constants.contains_key(temp);
-            liveness
-                .live_in(block)
+        // A time is a block's position and an index in it.
+        type Time = (usize, usize);
+        let mut lives: SecondaryMap<Temp, Option<(Time, Time)>> = SecondaryMap::new();
+        let mut loops = OpenLoops::new(function, self.bank);
+        for (position, &block) in blocks.iter().enumerate() {
+            loops.enter(position);
+            for (index, inst) in function.blocks[block]
+                .insts
                 .iter()
-                .copied()
-                .filter(is_spilled)
-                .for_each(|slot| touch(slot, time));
-            for inst in data.insts.iter().filter(|inst| is_access(inst)) {
-                time += 1;
-                let slot = Temp::new(inst.offset as usize);
-                touch(slot, time);
-                phi_slots.extend((!self.spilled.contains(slot)).then_some(slot));
+                .enumerate()
+                .filter(|(_, inst)| is_access(inst))
+            {
+                let now = (position, index);
+                let (start, end) = lives[Temp::new(inst.offset as usize)].get_or_insert((now, now));
+                *end = loops
+                    .needed_until(start.0)
+                    .map_or(now, |latch| (latch, usize::MAX))
+                    .max(*end);
             }
-            time += 1;
-            let through = data.node[self.bank]
-                .succs
-                .iter()
-                .flat_map(|edge| liveness.live_in(edge.to));
-            through
-                .copied()
-                .filter(is_spilled)
-                .chain(phi_slots.drain(..))
-                .for_each(|slot| touch(slot, time));
         }
 
         let mut by_start: Vec<_> = lives
@@ -398,7 +393,7 @@ impl Spiller {
             .filter_map(|(slot, life)| Some(((*life)?, slot)))
             .collect();
         by_start.sort_unstable();
-        let mut taken: [BinaryHeap<Reverse<(u32, u32)>>; 4] = Default::default();
+        let mut taken: [BinaryHeap<Reverse<(Time, u32)>>; 4] = Default::default();
         let mut offsets: SecondaryMap<Temp, u32> = SecondaryMap::new();
         let mut words = 0;
         for ((start, end), slot) in by_start {

@@ -12,6 +12,7 @@ pub(super) fn expand(function: &mut Function, allocation: &Allocation, frame: &F
     for position in 0..function.order.len() {
         let block = function.order[position];
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
+
         for inst in insts.drain(..) {
             let (start, line) = (out.len(), inst.line);
             match inst.opcode {
@@ -41,7 +42,8 @@ pub(super) fn expand(function: &mut Function, allocation: &Allocation, frame: &F
         {
             copies::lower(chip, copies.copy.pairs(), &mut out);
         }
-        function.blocks[block].insts = std::mem::replace(&mut out, insts);
+        insts.append(&mut out);
+        function.blocks[block].insts = insts;
     }
 }
 

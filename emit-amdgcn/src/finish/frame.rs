@@ -1,12 +1,15 @@
 //! The stack frame, and the code that enters it, spills to it, calls from it and leaves it.
 //!
 //! From the frame pointer upwards, a frame holds: arguments and results that the registers cannot,
-//! stack variables, spilled vector registers, the caller's contents of our lane registers, our own
+//! stack variables, spilled vector registers, spilled scalar ones that no lane register has room
+//! for, the caller's contents of our lane registers, our own
 //! during a call, and the frame pointer during a call if the frame's size varies.
 
 use crate::abi::{self, KernelInputs};
-use crate::allocate::Allocation;
-use crate::mir::{Access, Bank, Counts, Function, Inst, Opcode, Operand, Regs, Segment};
+use crate::allocate::{Allocation, MAX_LANE_REGISTERS};
+use crate::mir::{
+    Access, Bank, Comparison, Counts, Function, Inst, Number, Opcode, Operand, Regs, Segment,
+};
 
 /// What selection learns about a function's use of the stack.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,6 +28,7 @@ pub(super) struct Frame {
     /// The vector registers whose lanes hold spilled scalar registers.
     lane_registers: std::ops::Range<u16>,
     vector_slots: u32,
+    scalar_slots: u32,
     callers_lanes: u32,
     own_lanes: u32,
     pub(super) size: u32,
@@ -52,9 +56,13 @@ impl Frame {
         kernel: Option<KernelInputs>,
         vector_registers: u16,
     ) -> Self {
-        let lanes = allocation.lane_registers(function);
+        let lanes = u32::from(allocation.lane_registers(function));
+        let wave_size = function.chip.wave_size();
         let vector_slots = needs.local_bytes.next_multiple_of(4);
-        let callers_lanes = vector_slots + 4 * allocation.spilled_words[Bank::Vector];
+        let scalar_slots = vector_slots + 4 * allocation.spilled_words[Bank::Vector];
+        let callers_lanes = scalar_slots
+            + 4 * allocation.spilled_words[Bank::Scalar]
+                .saturating_sub(MAX_LANE_REGISTERS * wave_size);
         let own_lanes = callers_lanes + if kernel.is_some() { 0 } else { 4 * lanes };
         let end = own_lanes
             + if needs.has_calls {
@@ -65,11 +73,12 @@ impl Frame {
         Self {
             needs,
             kernel,
-            wave_size: function.chip.wave_size(),
+            wave_size,
             exec: function.exec(),
             vcc: function.vcc(),
             lane_registers: vector_registers..vector_registers + lanes as u16,
             vector_slots,
+            scalar_slots,
             callers_lanes,
             own_lanes,
             size: end.next_multiple_of(abi::STACK_ALIGN),
@@ -194,6 +203,15 @@ impl Frame {
         }
         for word in 0..value.size() {
             let slot = slot + u32::from(word);
+            if let Some(beyond) = slot.checked_sub(MAX_LANE_REGISTERS * self.wave_size) {
+                self.ferry(
+                    direction,
+                    value.word(word),
+                    self.scalar_slots + 4 * beyond,
+                    out,
+                );
+                continue;
+            }
             let holder = Regs::vector(
                 self.lane_registers.start + (slot / self.wave_size) as u16,
                 1,
@@ -209,6 +227,29 @@ impl Frame {
                 }
             });
         }
+    }
+
+    /// Moves a scalar register to or from the stack of lane 0, whichever lanes are active.
+    fn ferry(&self, direction: Direction, word: Operand, offset: u32, out: &mut Vec<Inst>) {
+        let size = self.exec.size();
+        let (saved, holder) = (
+            Operand::from(abi::FERRY_LANES).slice(0, size),
+            Regs::vector(self.lane_registers.end - 1, 1).into(),
+        );
+        out.extend([
+            scalar(Opcode::SMov, saved, &[self.exec]),
+            scalar(Opcode::SMov, self.exec, &[Operand::constant(1, size)]),
+        ]);
+        out.extend(
+            matches!(direction, Direction::Save)
+                .then(|| Inst::new(Opcode::VMov, &[holder], &[word])),
+        );
+        transfer(direction, holder, offset, out);
+        out.extend(
+            matches!(direction, Direction::Restore)
+                .then(|| Inst::new(Opcode::VReadFirstLane, &[word], &[holder])),
+        );
+        out.push(scalar(Opcode::SMov, self.exec, &[saved]));
     }
 
     /// Every lane of these registers matters, whichever are active.
@@ -246,8 +287,6 @@ fn scratch(direction: Direction, value: Operand, base: Operand) -> Inst {
 
 /// Moves vector registers to or from the frame, and leaves `scc` as it was.
 fn transfer(direction: Direction, value: Operand, offset: u32, out: &mut Vec<Inst>) {
-    use crate::mir::{Comparison, Number};
-
     if offset <= MAX_OFFSET {
         return out.push(scratch(direction, value, abi::FRAME_POINTER.into()).at(offset as i32));
     }

@@ -22,7 +22,18 @@ enum Event {
     ClauseWrite(Bank),
 }
 
-/// No rule looks further back than this many wait states, or on RDNA vector instructions.
+impl Event {
+    /// The most wait states that any rule on CDNA asks for after it.
+    fn reach(self, bank: Bank) -> u8 {
+        match (self, bank) {
+            (Self::VectorWrite, Bank::Scalar) => 5,
+            (Self::WideStore, _) => 2,
+            _ => 1,
+        }
+    }
+}
+
+/// On RDNA, a transcendental result is safe to read after this many other vector instructions.
 const HORIZON: u8 = 6;
 
 /// The `s_waitcnt_depctr` operand that waits for all vector results.
@@ -98,7 +109,7 @@ impl Recent {
     }
 
     fn record(&mut self, event: Event, regs: impl Iterator<Item = Regs>) {
-        self.0.extend(regs.map(|regs| (event, regs, 0)));
+        regs.for_each(|regs| self.0.push((event, regs, 0)));
     }
 
     fn breaks_clause(&self, inst: &Inst, kind: Bank) -> bool {
@@ -125,6 +136,9 @@ impl Recent {
 
     /// The wait states that must come before `inst`.
     fn shortfall(&self, chip: Chip, inst: &Inst) -> u8 {
+        if self.0.is_empty() || inst.opcode.unit() == Unit::Scalar {
+            return 0;
+        }
         let clause = clause_kind(inst);
         let shortfall = |&(event, regs, age): &(Event, Regs, u8)| {
             distance(chip, event, regs, inst).saturating_sub(age)
@@ -134,13 +148,24 @@ impl Recent {
     }
 
     fn step_cdna(&mut self, chip: Chip, inst: &Inst) -> Option<Inst> {
-        let (clause, nops) = (clause_kind(inst), self.shortfall(chip, inst));
+        let nops = self.shortfall(chip, inst);
+        self.advance(chip, nops, inst);
+        let last_state = nops.checked_sub(1)?;
+        Some(Inst::new(
+            Opcode::SNop,
+            &[],
+            &[Operand::Const(last_state.into())],
+        ))
+    }
+
+    fn advance(&mut self, chip: Chip, nops: u8, inst: &Inst) {
+        let clause = clause_kind(inst);
         let continuing = clause.filter(|_| nops == 0);
-        self.0.retain(|(event, _, age)| match *event {
+        self.0.retain(|(event, regs, age)| match *event {
             Event::ClauseRead(kind) | Event::ClauseWrite(kind) => Some(kind) == continuing,
             _ => {
                 *age += nops + 1;
-                *age < HORIZON - 1
+                *age < event.reach(regs.bank)
             }
         });
         if let Some(kind) = clause {
@@ -160,12 +185,6 @@ impl Recent {
                 inst.read_regs().filter(|regs| regs.size > 2),
             );
         }
-        let last_state = nops.checked_sub(1)?;
-        Some(Inst::new(
-            Opcode::SNop,
-            &[],
-            &[Operand::Const(last_state.into())],
-        ))
     }
 
     /// On RDNA3 a transcendental result may not be there for the next few vector instructions.
@@ -222,7 +241,8 @@ fn fill_gaps(chip: Chip, insts: &mut [Inst]) {
     };
     let mut recent = Recent::default();
     for at in 0..insts.len() {
-        if recent.shortfall(chip, &insts[at]) > 0 {
+        let mut nops = recent.shortfall(chip, &insts[at]);
+        if nops > 0 {
             let mut ahead = (at..insts.len())
                 .take(LOOKAHEAD)
                 .take_while(|&next| !is_fence(&insts[next]));
@@ -236,9 +256,10 @@ fn fill_gaps(chip: Chip, insts: &mut [Inst]) {
             };
             if let Some(filler) = ahead.find(fits) {
                 insts[at..=filler].rotate_right(1);
+                nops = 0;
             }
         }
-        recent.step_cdna(chip, &insts[at]);
+        recent.advance(chip, nops, &insts[at]);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The wave's graph as straight runs of code, and the branches between them.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::chip::Chip;
@@ -108,34 +110,30 @@ pub(super) fn insert_where_needed<K: Knowledge>(
     step: impl Fn(&mut K, &Inst) -> Option<Inst>,
 ) {
     let mut entries = vec![K::default(); runs.len()];
-    let mut stale = vec![true; runs.len()];
     let mut results = vec![Vec::new(); runs.len()];
-    let mut at = 0;
-    while at < runs.len() {
-        let mut next = at + 1;
-        if std::mem::take(&mut stale[at]) {
-            let mut known = entries[at].clone();
-            let insts = runs[at].insts.iter().enumerate();
-            results[at] = insts
-                .filter_map(|(index, inst)| Some((index, step(&mut known, inst)?)))
-                .collect();
-            for &target in runs[at].exit.targets() {
-                if entries[target].merge(&known) {
-                    stale[target] = true;
-                    next = next.min(target);
-                }
+    // Runs that were visited before something was added to their entry.
+    let mut stale = BTreeSet::new();
+    let mut unvisited = 0..runs.len();
+    while let Some(at) = stale.pop_first().or_else(|| unvisited.next()) {
+        let mut known = entries[at].clone();
+        let insts = runs[at].insts.iter().enumerate();
+        results[at] = insts
+            .filter_map(|(index, inst)| Some((index, step(&mut known, inst)?)))
+            .collect();
+        for &target in runs[at].exit.targets() {
+            if entries[target].merge(&known) && target < unvisited.start {
+                stale.insert(target);
             }
         }
-        at = next;
     }
+    let mut out = Vec::new();
     for (run, additions) in runs
         .iter_mut()
         .zip(results)
         .filter(|(_, additions)| !additions.is_empty())
     {
-        let mut out = Vec::with_capacity(run.insts.len() + additions.len());
         let mut additions = additions.into_iter().peekable();
-        for (index, inst) in std::mem::take(&mut run.insts).into_iter().enumerate() {
+        for (index, inst) in run.insts.drain(..).enumerate() {
             out.extend(
                 additions
                     .next_if(|(at, _)| *at == index)
@@ -143,7 +141,7 @@ pub(super) fn insert_where_needed<K: Knowledge>(
             );
             out.push(inst);
         }
-        run.insts = out;
+        run.insts.append(&mut out);
     }
 }
 

@@ -65,6 +65,8 @@ impl Counts {
     }
 }
 
+const INLINE_OPERANDS: usize = 5;
+
 /// An instruction. Its operands are in the assembler's order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Inst {
@@ -80,13 +82,22 @@ pub(crate) struct Inst {
     pub(crate) offset: i32,
     /// An index into the function's source lines, or 0.
     pub(crate) line: u32,
-    operands: SmallVec<[Operand; 4]>,
+    operands: SmallVec<[Operand; INLINE_OPERANDS]>,
 }
 
 impl Inst {
     pub(crate) fn new(opcode: Opcode, defs: &[Operand], uses: &[Operand]) -> Self {
-        let mut operands = SmallVec::from_slice(defs);
-        operands.extend_from_slice(uses);
+        let mut inline = [Operand::None; INLINE_OPERANDS];
+        let operands = match defs.len() + uses.len() {
+            count @ ..=INLINE_OPERANDS => {
+                inline
+                    .iter_mut()
+                    .zip(defs.iter().chain(uses))
+                    .for_each(|(place, operand)| *place = *operand);
+                SmallVec::from_buf_and_len(inline, count)
+            }
+            _ => SmallVec::from_vec([defs, uses].concat()),
+        };
         Self {
             opcode,
             def_count: defs.len() as u16,
@@ -129,6 +140,10 @@ impl Inst {
 
     pub(crate) fn uses(&self) -> &[Operand] {
         &self.operands[self.def_count.into()..]
+    }
+
+    pub(crate) fn operands_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands
     }
 
     pub(crate) fn defs_mut(&mut self) -> &mut [Operand] {

@@ -52,6 +52,7 @@ macro_rules! opcodes {
         }
 
         impl Opcode {
+            #[inline]
             pub(crate) fn unit(self) -> Unit {
                 match self {
                     $($(Self::$name)|* => Unit::$unit,)*
@@ -61,6 +62,7 @@ macro_rules! opcodes {
                 }
             }
 
+            #[inline]
             pub(crate) fn has(self, wanted: Traits) -> bool {
                 let traits = match self {
                     $($(Self::$name => Traits::NONE.0 $(| Traits::$traits.0)*,)*)*

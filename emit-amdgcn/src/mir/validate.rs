@@ -156,3 +156,65 @@ fn encoding_problem(chip: Chip, inst: &Inst) -> Option<&'static str> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mir::BlockData;
+
+    /// The problem with one block that defines two scalars and a vector, then runs `last`.
+    fn problem(chip: Chip, last: impl FnOnce([Operand; 4]) -> Inst) -> String {
+        let mut function = Function::new(chip);
+        let temps = [Bank::Scalar, Bank::Scalar, Bank::Vector, Bank::Vector]
+            .map(|bank| function.temps.make(bank, 1));
+        let define = |&def: &Operand| Inst::new(Opcode::Collect, &[def], &[Operand::ZERO]);
+        let insts = temps[..3].iter().map(define).chain([last(temps)]).collect();
+        function.order = vec![function.blocks.push(BlockData {
+            insts,
+            ..BlockData::default()
+        })];
+        validate(&function).err().unwrap_or_default()
+    }
+
+    #[test]
+    fn encodings_depend_on_the_chip() {
+        let two_scalars = |[s, t, _, new]: [Operand; 4]| Inst::new(Opcode::VMul, &[new], &[s, t]);
+        let literal = |[_, _, v, new]: [Operand; 4]| {
+            Inst::new(Opcode::VMul, &[new], &[v, Operand::Const(999)])
+        };
+        assert!(problem(Chip::Cdna3, two_scalars).contains("too many scalar sources"));
+        assert!(problem(Chip::Cdna3, literal).contains("a literal in a long encoding"));
+        assert_eq!(
+            problem(Chip::Rdna3, two_scalars) + &problem(Chip::Rdna3, literal),
+            ""
+        );
+    }
+
+    #[test]
+    fn broken_ssa_is_caught() {
+        assert!(
+            problem(Chip::Cdna3, |[s, _, v, _]| Inst::new(
+                Opcode::VMov,
+                &[v],
+                &[s]
+            ))
+            .contains("not defined once")
+        );
+        assert!(
+            problem(Chip::Cdna3, |[.., new]| Inst::new(
+                Opcode::VMov,
+                &[new],
+                &[new]
+            ))
+            .contains("may not have run")
+        );
+        assert!(
+            problem(Chip::Cdna3, |[s, t, ..]| Inst::new(
+                Opcode::SSelect,
+                &[],
+                &[s, t]
+            ))
+            .contains("scc is not set")
+        );
+    }
+}

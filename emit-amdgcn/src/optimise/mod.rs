@@ -32,7 +32,7 @@ pub(crate) fn optimise(
     let mut headroom = Headroom::default();
     let mut everywhere = PerBank::default();
     for bank in [Bank::Scalar, Bank::Vector] {
-        let pressure = Liveness::new(function, bank).pressure(function);
+        let pressure = Liveness::new(function, bank).pressure;
         let limit = u32::from(match bank {
             Bank::Scalar => budgets[bank],
             Bank::Vector => budgets[bank].min(
@@ -45,7 +45,7 @@ pub(crate) fn optimise(
         if !facts.needs.has_calls {
             everywhere[bank] = limit.saturating_sub(pressure.peak + SLACK) / 4;
         }
-        for (block, &peak) in pressure.by_block.iter() {
+        for (block, &peak) in function.blocks.keys().zip(&pressure.by_block).rev() {
             headroom[bank][block] = limit.saturating_sub(peak + SLACK + everywhere[bank]);
         }
     }

@@ -70,7 +70,5 @@ fn is_reserved(name: &str) -> bool {
     );
     let file = stem.trim_end_matches(|character: char| character.is_ascii_digit());
     let is_among = |words: &str, name| words.split(' ').any(|word| word == name);
-    file != stem && is_among(NUMBERED, file)
-        || is_among(SPECIAL, stem)
-        || name.ends_with(".kd") && !name.starts_with('_')
+    file != stem && is_among(NUMBERED, file) || is_among(SPECIAL, stem) || name.ends_with(".kd")
 }

@@ -90,8 +90,11 @@ pub(crate) fn select(
     uniformity: Uniformity,
 ) -> Result<Selected, Error> {
     let mut function = Function::new(program.chip);
+    function.blocks.reserve(3 * shape.steps.len());
     for step in &shape.steps {
+        let insts = Vec::with_capacity(body.insts(step.block).count() * 3 / 2 + 4);
         function.blocks.push(BlockData {
+            insts,
             loop_depth: step.loop_depth,
             ..BlockData::default()
         });
@@ -120,6 +123,7 @@ pub(crate) fn select(
         inputs: launch::Inputs::default(),
         loads: LoadFacts::of(body, program.module, func),
     };
+    selector.values.resize(body.inst_capacity());
     selector.enter_function();
     let conditions = (0..shape.steps.len())
         .map(|at| selector.select_block(at))

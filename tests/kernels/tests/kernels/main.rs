@@ -1,5 +1,6 @@
 //! Kernels that must give known values on every simulated GPU, and input that must be refused.
 
+mod amdgcn;
 mod built;
 mod operations;
 mod programs;
@@ -14,6 +15,7 @@ fn main() {
         built::trials(),
         refusals::trials(),
         ptx::trials(),
+        amdgcn::trials(),
     ];
     ompir_test_support::run_trials(suites.into_iter().flatten().collect());
 }

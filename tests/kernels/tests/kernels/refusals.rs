@@ -37,7 +37,10 @@ const REFUSALS: &[Refusal] = &refusals! {
     shared_initialiser on BOTH: ["", "store i32 1, ptr addrspace(3) @s", "@s = addrspace(3) global i32 7"] => Unsupported ["shared memory", "initial"];
     shared_memory on NVIDIA: ["", "store i8 1, ptr addrspace(3) @s", "@s = addrspace(3) global [50000 x i8] undef"] => Limit ["50000", "49152"];
     shared_memory on AMD: ["", "store i8 1, ptr addrspace(3) @s", "@s = addrspace(3) global [70000 x i8] undef"] => Limit ["70000", "65536"];
-    stack on AMD: ["", "%x = alloca [600000 x i8]  store ptr %x, ptr %p", ""] => Limit ["6000"];
+    stack on AMD: ["", "%x = alloca [600000 x i8]  store ptr %x, ptr %p", ""] => Limit ["600000", "131056"];
+    stack_of_calls on AMD: ["", "%x = alloca [99992 x i8]  call void @f(ptr %x)", "define internal void @f(ptr %q) { %y = alloca [99984 x i8]  store ptr %y, ptr %q  ret void }"] => Limit ["199984", "131056"];
+    parameter_space on AMD: [", ptr byval([2000000 x i8]) %q", "", ""] => Limit ["2000008", "1048320"];
+    inline_assembly on AMD: ["", r#"call void asm sideeffect "s_nop 0", ""()"#, ""] => Unsupported ["inline assembly", "@k"];
     constant_memory on NVIDIA: ["", "", "@c = addrspace(4) constant [70000 x i8] zeroinitializer"] => Limit ["70000", "65536"];
     parameter_space on NVIDIA: [", ptr byval([40000 x i8]) %q", "", ""] => Limit ["40008", "32764"];
     stack on NVIDIA: ["", "%x = alloca [600000 x i8]  store ptr %x, ptr %p", ""] => Limit ["600000", "524288"];
