@@ -1,5 +1,35 @@
 //! An SSA IR with an OpenMP builder and optimiser, which prints LLVM IR, PTX and AMD assembly
 //! without LLVM.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Build functions | [`Module::define`] and [`Builder`] |
+//! | Build GPU kernels directly | [`ir::GpuBuilder`] |
+//! | Use OpenMP's constructs | `openmp::Program` |
+//! | Read or print `.ll` | `read` and `llvm_text::emit` |
+//! | Compile for a GPU | `Compiler` |
+//! | Launch through CUDA or HIP | `launch` |
+//! | Run `llc`, `ptxas` and their kin | `tools::Toolchain` |
+//!
+//! ```
+//! use ompir::ir::GpuBuilder;
+//! use ompir::{Arch, Builder, Compiler, Module, Type};
+//!
+//! let mut module = Module::for_arch(Arch::SM_80);
+//! let iota = module.declare_kernel("iota", [Type::PTR, Type::I64]);
+//! module.define(iota, |b| {
+//!     let (data, count) = (b.param(0), b.param(1));
+//!     b.for_each_in_grid(count, |b, i| b.store_element(i, data, i));
+//!     b.ret_void();
+//! });
+//! let ptx = Compiler::new(Arch::SM_80).compile(module)?.assembly;
+//! assert!(ptx.contains(".entry iota"));
+//! # Ok::<(), ompir::Error>(())
+//! ```
+//!
+//! All but the IR is behind features, which are on by default: `llvm-text`, `ptx`, `amdgcn`,
+//! `read`, `opt`, `openmp`, `json`, `tools`, `parallel` and `cli`. The repository's `docs` folder
+//! has a tutorial and the manual.
 
 #[cfg(feature = "opt")]
 mod compiler;
@@ -9,21 +39,75 @@ pub mod launch;
 pub mod tools;
 
 #[cfg(feature = "opt")]
-pub use compiler::*;
-#[cfg(feature = "amdgcn")]
-pub use ompir_emit_amdgcn as amdgcn;
-#[cfg(feature = "llvm-text")]
-pub use ompir_emit_llvm_text as llvm_text;
-#[cfg(feature = "ptx")]
-pub use ompir_emit_ptx as ptx;
-pub use ompir_ir as ir;
-pub use ompir_ir::{
+pub use compiler::{Compiled, Compiler, ForLlc, OptLevel};
+#[doc(no_inline)]
+pub use ir::{
     Arch, Builder, Error, ErrorKind, Module, ModuleBuilder, Signature, Target, Type, Value,
     VerifiedModule,
 };
+#[cfg(feature = "llvm-text")]
+#[doc(inline)]
+pub use ompir_emit_llvm_text as llvm_text;
 #[cfg(feature = "openmp")]
+#[doc(inline)]
 pub use ompir_openmp as openmp;
-#[cfg(feature = "opt")]
-pub use ompir_opt as opt;
 #[cfg(feature = "read")]
 pub use ompir_read_llvm_text::{read, read_bytes};
+
+/// The IR. It has LLVM's semantics, with opaque pointers and address spaces.
+///
+/// A [`Module`] owns functions and variables, and interns types and constants. A function's
+/// [`Body`](ir::Body) holds instructions in blocks. Everything is named by a 32-bit handle.
+pub mod ir {
+    // Modules and their symbols.
+    pub use ompir_ir::{
+        Alias, AliasData, Arch, Attribute, AttributeFlag, AttributeList, AttributePlace, CallConv,
+        Comdat, ComdatSelection, DllStorage, Func, Function, Gfx, Global, GlobalVariable, Header,
+        LaunchBounds, Linkage, MemoryEffects, Module, Name, RuntimeCall, Sm, Symbol, SymbolData,
+        Target, ThreadLocal, TypeAttribute, UnnamedAddr, VerifiedModule, Visibility, limits,
+    };
+    // Types and constants.
+    pub use ompir_ir::{
+        AddrSpace, Align, Const, ConstKind, FloatType, InlineAsm, InlineAsmFlags, Packing,
+        Signature, StructType, Type, TypeKind,
+    };
+    // Builders.
+    pub use ompir_ir::{
+        Axis, Builder, CSignature, CType, Editor, FunctionBuilder, GpuBuilder, ModuleBuilder,
+        Operand, Variable,
+    };
+    // Instructions.
+    pub use ompir_ir::{
+        Access, BinaryOp, Block, Body, CallSite, CastOp, DebugRecordKind, Effects, Flags,
+        FloatPredicate, Inst, InstDetails, IntPredicate, Intrinsic, Op, Ordering, Path, RmwOp,
+        Scope, Signedness, TailCall, Use, Value, ValueKind,
+    };
+    // Metadata, places and errors.
+    pub use ompir_ir::{
+        Attachments, Error, ErrorKind, Metadata, MetadataNode, MetadataOperand, Origin, SourceLoc,
+        SourcePosition,
+    };
+    // Analyses.
+    pub use ompir_ir::{Cfg, Dominators, Loop, Loops};
+}
+
+/// Passes and linking. [`Compiler`] runs what a GPU needs; use these for anything else.
+#[cfg(feature = "opt")]
+pub mod opt {
+    pub use ompir_opt::link::{Take, link};
+    pub use ompir_opt::{BodyPass, ModulePass, O2, Pass, Remark, RemarkKind, Report, Runner};
+
+    pub use crate::compiler::passes;
+}
+
+/// The options of the PTX back end, for [`Compiler::ptx_options`].
+#[cfg(feature = "ptx")]
+pub mod ptx {
+    pub use ompir_emit_ptx::{Options, Version};
+}
+
+/// The options of the AMD back end, for [`Compiler::amdgcn_options`].
+#[cfg(feature = "amdgcn")]
+pub mod amdgcn {
+    pub use ompir_emit_amdgcn::Options;
+}

@@ -138,6 +138,7 @@ impl Module {
     }
 
     /// The keyword that `attribute` starts with; nothing for a string or a bundle.
+    #[doc(hidden)]
     pub fn attribute_keyword(&self, attribute: Attribute) -> &str {
         match attribute {
             Attribute::Flag(flag) => flag.keyword(),
@@ -195,6 +196,7 @@ impl Module {
     }
 
     /// How many of a call's last operands belong to the bundles in `list`.
+    #[doc(hidden)]
     pub fn bundled_operands(&self, list: AttributeList) -> usize {
         let count = |attribute| {
             if let Attribute::Bundle(_, count) = attribute {

@@ -5,6 +5,7 @@ mod editor;
 mod function;
 mod gpu;
 mod operand;
+mod structured;
 
 pub use cursor::{Cursor, LoopExits, Position};
 pub use editor::Editor;
@@ -57,7 +58,8 @@ macro_rules! binary_methods {
 ///
 /// Methods give values, not `Result`s: a misuse is remembered with the caller's location, and
 /// reported by [`Module::finish`]. Where an [`Operand`] is asked for, a Rust literal will do.
-/// Code that follows a terminator goes into a new block, which nothing reaches.
+/// Code that follows a terminator goes into a new block, which nothing reaches. Only ompir's own
+/// builders implement this trait.
 ///
 /// ```
 /// use ompir_ir::{Builder, Module, Signature, Target, Type};
@@ -81,6 +83,7 @@ pub trait Builder: Sized {
     fn body(&self) -> &Body;
 
     /// The body, with the place where the next instruction goes.
+    #[doc(hidden)]
     fn cursor(&mut self) -> Cursor<'_>;
 
     /// The type of `value`.
@@ -761,12 +764,7 @@ pub trait Builder: Sized {
     /// Runs `then` if `condition` holds.
     #[track_caller]
     fn if_then<R>(&mut self, condition: Value, then: impl FnOnce(&mut Self) -> R) -> R {
-        let (end, then_block) = (self.cursor().fork("if.end"), self.new_block("if.then"));
-        self.cond_br(condition, then_block, end);
-        self.switch_to(then_block);
-        let result = then(self);
-        self.cursor().join(end);
-        result
+        structured::if_then(self, condition, then)
     }
 
     /// Runs `then` if `condition` holds, and else `otherwise`.
@@ -777,16 +775,7 @@ pub trait Builder: Sized {
         then: impl FnOnce(&mut Self) -> R,
         otherwise: impl FnOnce(&mut Self) -> S,
     ) -> (R, S) {
-        let end = self.cursor().fork("if.end");
-        let (then_block, else_block) = (self.new_block("if.then"), self.new_block("if.else"));
-        self.cond_br(condition, then_block, else_block);
-        self.switch_to(then_block);
-        let then_result = then(self);
-        self.br(end);
-        self.switch_to(else_block);
-        let else_result = otherwise(self);
-        self.cursor().join(end);
-        (then_result, else_result)
+        structured::if_else(self, condition, then, otherwise)
     }
 
     /// The value of `then` if `condition` holds, and else that of `otherwise`. Only one runs.
@@ -797,42 +786,13 @@ pub trait Builder: Sized {
         then: impl FnOnce(&mut Self) -> Value,
         otherwise: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
-        let with_source =
-            |b: &mut Self, value| (value, (!b.is_terminated()).then(|| b.current_block()));
-        let then = |b: &mut Self| {
-            let value = then(b);
-            with_source(b, value)
-        };
-        let otherwise = |b: &mut Self| {
-            let value = otherwise(b);
-            with_source(b, value)
-        };
-        let (first, second) = self.if_else(condition, then, otherwise);
-        match (first, second) {
-            ((a, Some(from_a)), (b, Some(from_b))) => {
-                self.phi(self.type_of(a), &[(from_a, a), (from_b, b)])
-            }
-            ((value, Some(_)), _) | (_, (value, _)) => value,
-        }
+        structured::if_else_value(self, condition, then, otherwise)
     }
 
     /// Runs `body` again and again, until it [breaks](Builder::break_loop) or returns.
     #[track_caller]
     fn repeat<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
-        let (end, header) = (self.cursor().fork("loop.end"), self.new_block("loop"));
-        self.br(header);
-        self.switch_to(header);
-        let result = in_loop(
-            self,
-            LoopExits {
-                on_break: end,
-                on_continue: header,
-            },
-            body,
-        );
-        self.br(header);
-        self.cursor().join(end);
-        result
+        structured::repeat(self, body)
     }
 
     /// Runs `body` as long as `condition` holds before it.
@@ -842,24 +802,7 @@ pub trait Builder: Sized {
         condition: impl FnOnce(&mut Self) -> Value,
         body: impl FnOnce(&mut Self) -> R,
     ) -> R {
-        let end = self.cursor().fork("while.end");
-        let (header, body_block) = (self.new_block("while.cond"), self.new_block("while.body"));
-        self.br(header);
-        self.switch_to(header);
-        let condition = condition(self);
-        self.cond_br(condition, body_block, end);
-        self.switch_to(body_block);
-        let result = in_loop(
-            self,
-            LoopExits {
-                on_break: end,
-                on_continue: header,
-            },
-            body,
-        );
-        self.br(header);
-        self.cursor().join(end);
-        result
+        structured::while_loop(self, condition, body)
     }
 
     /// Runs `body` for each integer from `start` up to but not including `end`, both signed.
@@ -870,32 +813,7 @@ pub trait Builder: Sized {
         end: impl Into<Operand>,
         body: impl FnOnce(&mut Self, Value) -> R,
     ) -> R {
-        let (ty, [start, end]) = self.cursor().resolve_pair(start.into(), end.into());
-        let exit = self.cursor().fork("for.end");
-        let [header, body_block, latch] =
-            ["for.cond", "for.body", "for.next"].map(|name| self.new_block(name));
-        let preheader = self.current_block();
-        self.br(header);
-        self.switch_to(header);
-        let index = self.phi(ty, &[(preheader, start)]);
-        let is_inside = self.icmp(IntPredicate::Slt, index, end);
-        self.cond_br(is_inside, body_block, exit);
-        self.switch_to(body_block);
-        let result = in_loop(
-            self,
-            LoopExits {
-                on_break: exit,
-                on_continue: latch,
-            },
-            |b| body(b, index),
-        );
-        self.cursor().join(latch);
-        let next = self.add(index, 1);
-        self.with_flags(Flags::NSW, next);
-        self.add_incoming(index, latch, next);
-        self.br(header);
-        self.cursor().join(exit);
-        result
+        structured::for_range(self, start, end, body)
     }
 
     /// Leaves the innermost loop helper.
@@ -911,11 +829,4 @@ pub trait Builder: Sized {
         self.cursor()
             .leave_iteration("continue_loop", |exits| exits.on_continue);
     }
-}
-
-fn in_loop<B: Builder, R>(builder: &mut B, exits: LoopExits, body: impl FnOnce(&mut B) -> R) -> R {
-    let outer = builder.cursor().position.loop_exits.replace(exits);
-    let result = body(builder);
-    builder.cursor().position.loop_exits = outer;
-    result
 }

@@ -103,6 +103,7 @@ impl Module {
     }
 
     /// Every constant made so far, each after the constants that it contains.
+    #[doc(hidden)]
     pub fn constants(&self) -> impl ExactSizeIterator<Item = Const> + use<> {
         (0..self.constants.len() as u32).map(Const::from_index)
     }
@@ -219,6 +220,7 @@ impl Module {
 
     /// A constant `getelementptr`, with the promise that it is only used at these offsets from
     /// it. The promise is dropped if the same address was given another.
+    #[doc(hidden)]
     pub fn const_in_range(&mut self, address: Const, range: Range<i64>) -> Const {
         let ConstKind::Expr(op @ Op::Gep(_), flags, operands) = self.const_kind(address).clone()
         else {
@@ -236,6 +238,7 @@ impl Module {
     }
 
     /// The promise that [`Module::const_in_range`] made about `address`.
+    #[doc(hidden)]
     pub fn in_range(&self, address: Const) -> Option<Range<i64>> {
         self.address_ranges.get(&address).cloned()
     }

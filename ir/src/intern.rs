@@ -21,6 +21,7 @@ macro_rules! interned_handle {
             }
 
             /// A small number for indexing side tables. It may differ from run to run.
+            #[doc(hidden)]
             pub const fn index(self) -> usize {
                 self.0.get() as usize - 1
             }

@@ -56,6 +56,7 @@ macro_rules! intrinsics {
             }
 
             /// The slots of the result and of the arguments.
+            #[doc(hidden)]
             pub const fn slots(self) -> (TypeSlot, &'static [TypeSlot]) {
                 match self {
                     $(Self::$variant => ($result, &[$($param),*]),)*
@@ -211,7 +212,7 @@ intrinsics! {
 
 impl TypeSlot {
     /// Whether the slot's type is appended to the intrinsic's name.
-    pub const fn is_overloaded(self) -> bool {
+    const fn is_overloaded(self) -> bool {
         matches!(self, AnyInt | AnyFloat | AnyPtr | AnyVector)
     }
 
@@ -232,6 +233,7 @@ impl TypeSlot {
 
 impl Intrinsic {
     /// The types that are appended to the name of a call with this result and these arguments.
+    #[doc(hidden)]
     pub fn overloaded_types(self, result: Type, arguments: &[Type]) -> impl Iterator<Item = Type> {
         let (result_slot, slots) = self.slots();
         let typed_slots = std::iter::once((result_slot, result))
@@ -253,6 +255,7 @@ impl Intrinsic {
     }
 
     /// Whether a call may have this result and these arguments.
+    #[doc(hidden)]
     pub fn accepts(self, module: &Module, result: Type, arguments: &[Type]) -> bool {
         let (result_slot, slots) = self.slots();
         let first = self.overloaded_types(result, arguments).next();

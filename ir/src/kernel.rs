@@ -68,6 +68,7 @@ pub struct Resources {
 impl crate::Module {
     /// Lays out the parameters of `kernel` as a C struct of them would be. One that is marked
     /// `byval` or `byref` stands for the value that it points to.
+    #[doc(hidden)]
     pub fn kernel_params(&self, kernel: crate::Func) -> Vec<KernelParam> {
         use crate::{Attribute, AttributePlace, TypeAttribute};
         let attributes = self[kernel].attributes;

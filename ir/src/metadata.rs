@@ -77,6 +77,7 @@ impl Module {
 
     /// Adds a node that stands for `operand` alone, for an intrinsic that takes a string or a
     /// constant as metadata.
+    #[doc(hidden)]
     pub fn add_bare_metadata(&mut self, operand: MetadataOperand) -> Metadata {
         self.add_metadata(MetadataNode {
             kind: Some(self.name("")),
@@ -85,6 +86,7 @@ impl Module {
     }
 
     /// What `node` stands for, if [`Module::add_bare_metadata`] made it.
+    #[doc(hidden)]
     pub fn as_bare_metadata(&self, node: Metadata) -> Option<MetadataOperand> {
         let node = self.metadata(node);
         node.operands
@@ -99,11 +101,13 @@ impl Module {
     }
 
     /// The kind of a specialised node, such as `DILocation`.
+    #[doc(hidden)]
     pub fn metadata_kind(&self, node: Metadata) -> Option<&str> {
         self.metadata(node).kind.map(|kind| self.text(kind))
     }
 
     /// The field of a specialised node that has this label.
+    #[doc(hidden)]
     pub fn field(&self, node: Metadata, label: &str) -> Option<MetadataOperand> {
         let mut operands = self.metadata(node).operands.iter();
         operands
@@ -112,6 +116,7 @@ impl Module {
     }
 
     /// Like [`Module::field`], for a field that refers to another node.
+    #[doc(hidden)]
     pub fn node_field(&self, node: Metadata, label: &str) -> Option<Metadata> {
         match self.field(node, label)? {
             MetadataOperand::Node(field) => Some(field),

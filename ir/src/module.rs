@@ -114,6 +114,7 @@ impl Module {
     }
 
     /// Declares the module to be for `target`, whatever it was for. Its code is not changed.
+    #[doc(hidden)]
     pub fn retarget(&mut self, target: Target) {
         if self.target != Some(target) {
             (self.target, self.arch) = (Some(target), None);
@@ -151,6 +152,7 @@ impl Module {
 
     /// Notes that the module may be printed but not transformed, and why.
     #[doc(hidden)]
+    #[doc(hidden)]
     pub fn mark_print_only(&mut self, reason: Error) {
         self.print_only.get_or_insert(reason);
     }
@@ -161,6 +163,7 @@ impl Module {
     ///
     /// If it was read from text with a computed jump, `callbr`, an `ifunc`, Windows' exception
     /// handling, or an operand bundle on anything but `llvm.assume`. Those are only printed again.
+    #[doc(hidden)]
     pub fn check_transformable(&self) -> Result<(), Error> {
         self.print_only.clone().map_or(Ok(()), Err)
     }

@@ -23,7 +23,7 @@ impl Dialect {
     }
 
     /// Whether `name` may be used as it is.
-    pub fn is_legal(&self, name: &str) -> bool {
+    fn is_legal(&self, name: &str) -> bool {
         !name.is_empty()
             && name
                 .char_indices()

@@ -211,6 +211,7 @@ impl CallConv {
     ];
 
     /// The convention that has this number in LLVM.
+    #[doc(hidden)]
     pub const fn from_number(number: u16) -> Self {
         match number {
             0 => Self::C,

@@ -330,6 +330,7 @@ impl Module {
 
     /// Replaces constants throughout the module, also inside other constants. A replacement
     /// has the type of what it replaces, and is not itself searched.
+    #[doc(hidden)]
     pub fn replace_constants(&mut self, replacements: &HashMap<Const, Const>) {
         // Operands come before the constants made of them, so one sweep is enough.
         let mut new: Vec<Const> = Vec::with_capacity(self.constants().len());

@@ -389,12 +389,13 @@ impl Module {
     }
 
     /// Every aggregate and function type made so far, each after the types that it contains.
+    #[doc(hidden)]
     pub fn composite_types(&self) -> impl Iterator<Item = Type> + use<> {
         (0..self.types.len() as u32).map(|index| Type(COMPOSITE | index))
     }
 
     /// How many aggregates deep `ty` is nested; 0 for a scalar.
-    pub fn type_depth(&self, ty: Type) -> u32 {
+    pub(crate) fn type_depth(&self, ty: Type) -> u32 {
         self.composite(ty).map_or(0, |composite| composite.depth)
     }
 

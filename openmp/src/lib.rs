@@ -35,8 +35,8 @@ mod item;
 mod lower;
 mod offload;
 mod optimise;
-mod program;
 mod pointer;
+mod program;
 
 pub use builder::{Cancel, Cancellation, Directive, OmpBuilder};
 pub use clause::{
@@ -48,12 +48,15 @@ pub use construct::{
     Barrier, Depend, Exchange, LoopNest, LoopRange, Operator, Prefix, ProcBind, Query, Schedule,
     Setting, ThreadPrivate,
 };
+#[doc(hidden)]
 pub use device_runtime::kernel::{KernelEnvironment, KernelMode, kernel_environments};
+#[doc(hidden)]
 pub use device_runtime::{check_device_symbols, link_device_runtime};
 pub use item::{Allocator, Item};
 pub use lower::{Device, OffloadEntry, registration_module};
 pub use offload::{
     Captured, Descriptor, KernelArgument, KernelLaunch, Map, Mapper, Place, Requirement,
 };
+#[doc(hidden)]
 pub use optimise::{OPENMP_OPT, OPENMP_OPT_IMAGE, OPENMP_OPT_WITHOUT_SPMD};
 pub use program::{ArgumentVersion, Assumption, DeviceKind, Offloading, Options, Program};

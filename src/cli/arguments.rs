@@ -125,7 +125,7 @@ const EVERY_PASS: &str = "all";
 
 impl Passes {
     pub(crate) fn list(&self) -> Vec<Pass> {
-        let named = |name: &String| match ompir::passes().find(|pass| pass.name() == name) {
+        let named = |name: &String| match ompir::opt::passes().find(|pass| pass.name() == name) {
             Some(pass) => std::slice::from_ref(pass),
             None => ompir::opt::O2,
         };
@@ -135,7 +135,7 @@ impl Passes {
 
 fn pass_names(extra: PossibleValue) -> PossibleValuesParser {
     PossibleValuesParser::new(
-        ompir::passes()
+        ompir::opt::passes()
             .map(|pass| PossibleValue::new(pass.name()).help(pass.summary()))
             .chain([extra]),
     )

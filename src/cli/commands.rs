@@ -106,7 +106,7 @@ fn transform(
     let mut module = verified.into_module();
     runner.run(&mut module, &passes)?;
     // LLVM takes no AMD module whose stack slots are generic.
-    ompir::opt::lower::place_stack_slots(&mut module);
+    ompir_opt::lower::place_stack_slots(&mut module);
     module.finish()
 }
 

@@ -137,7 +137,7 @@ impl Loops {
     }
 
     /// Whether `inner` is `outer` or lies inside it.
-    pub fn encloses(&self, outer: Loop, inner: Loop) -> bool {
+    fn encloses(&self, outer: Loop, inner: Loop) -> bool {
         self.nest(outer).contains(&inner.index())
     }
 

@@ -154,11 +154,6 @@ impl Body {
         successors(self.first_inst(block), |&inst| self.next_inst(inst))
     }
 
-    /// The instructions of `block`, last first.
-    pub fn insts_reversed(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
-        successors(self.last_inst(block), |&inst| self.previous_inst(inst))
-    }
-
     /// The instructions of all blocks, in order.
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
         self.blocks().flat_map(|block| self.insts(block))

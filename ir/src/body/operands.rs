@@ -121,6 +121,7 @@ impl Body {
     }
 
     /// Replaces each constant operand in the body by what `map` gives for it.
+    #[doc(hidden)]
     pub fn map_constants(&mut self, mut map: impl FnMut(Const) -> Const) {
         for data in self.insts.values() {
             for operand in &mut self.operands[data.operands.range()] {

@@ -25,6 +25,7 @@ impl Operand {
     }
 
     /// The number, read as signed, if this is an integer literal or constant.
+    #[doc(hidden)]
     pub fn as_integer(self, module: &Module) -> Option<i128> {
         match self.0 {
             Kind::Value(value) => module.as_signed(value),

@@ -29,6 +29,7 @@ macro_rules! runtime_calls {
 
         impl RuntimeCall {
             /// Every call in the table.
+            #[doc(hidden)]
             pub fn all() -> impl Iterator<Item = Self> {
                 let families = Counter::ALL.into_iter().flat_map(|counter| [$(Self::$family(counter)),*]);
                 [$(Self::$call),*].into_iter().chain(families)
@@ -71,6 +72,7 @@ macro_rules! runtime_calls {
             }
 
             /// The type of the loop counter, for a call that has one version for each.
+            #[doc(hidden)]
             pub const fn counter(self) -> Option<Counter> {
                 match self {
                     $(Self::$family(counter))|* => Some(counter),
@@ -79,6 +81,7 @@ macro_rules! runtime_calls {
             }
 
             /// What the call may do.
+            #[doc(hidden)]
             pub const fn effect(self) -> RuntimeEffect {
                 match self {
                     $(Self::$call => RuntimeEffect::$effect,)*

@@ -1,7 +1,7 @@
 //! Linking modules that were read from text.
 
 use ompir::llvm_text::{Options, emit};
-use ompir::opt::link::{Take, link};
+use ompir::opt::{Take, link};
 use ompir::{Error, ErrorKind};
 
 fn linked(destination: &str, source: &str, take: Take) -> Result<String, Error> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ompir::opt::link::{Take, link};
+use ompir::opt::{Take, link};
 use ompir::{Arch, Compiler, Module, llvm_text};
 use ompir_test_support::{Llvm, Outcome, Run, Tool, stem, workloads};
 

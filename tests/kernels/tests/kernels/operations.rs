@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use ompir::ir::FloatType::{self, Bf16, F16, F32, F64};
-use ompir::ir::{sign_extend, truncate};
+use ompir_ir::{sign_extend, truncate};
 use ompir_sim_core::Launch;
 use ompir_test_support::{Outcome, Trial};
 
@@ -339,7 +339,11 @@ fn odd_fma(a: f64, b: f64, c: f64) -> f64 {
 fn frexp(mut fraction: f64) -> (f64, i32) {
     let mut exponent = 0;
     while fraction.is_finite() && fraction != 0.0 && !(0.5..1.0).contains(&fraction.abs()) {
-        (fraction, exponent) = if fraction.abs() < 0.5 { (fraction * 2.0, exponent - 1) } else { (fraction / 2.0, exponent + 1) };
+        (fraction, exponent) = if fraction.abs() < 0.5 {
+            (fraction * 2.0, exponent - 1)
+        } else {
+            (fraction / 2.0, exponent + 1)
+        };
     }
     (fraction, exponent)
 }
@@ -391,12 +395,62 @@ fn floats(table: &mut Table) {
                 }
             }),
         );
-        let pair = |name: &str, second: &str, index| format!("%pair = call {{{float}, {second}}} @llvm.{name}({float} %a)\n%result = extractvalue {{{float}, {second}}} %pair, {index}");
-        table.add(pair(&format!("frexp.{suffix}.i32"), "i32", 0), &[float], float, lift(|x| frexp(x[0]).0));
-        table.add(pair(&format!("frexp.{suffix}.i32"), "i32", 1), &[float], Int(32), move |x| Some(value(format, x[0])).filter(|x| x.is_finite()).map(|x| frexp(x).1 as u128));
-        table.add(pair(&format!("modf.{suffix}"), format.keyword(), 0), &[float], float, lift(|x| if x[0].is_infinite() { 0.0 } else { x[0].fract() }.copysign(x[0])));
-        table.call(&format!("lround.i64.{suffix}"), &[float], Int(64), move |x| Some(value(format, x[0])).filter(|x| x.abs() < 9e18).map(|x| x.round() as i64 as u128));
-        table.call(&format!("minimumnum.{suffix}"), &[float; 2], float, lift(|x| x.iter().copied().filter(|x| !x.is_nan()).min_by(f64::total_cmp).unwrap_or(f64::NAN)));
+        let pair = |name: &str, second: &str, index| {
+            format!(
+                "%pair = call {{{float}, {second}}} @llvm.{name}({float} %a)\n%result = extractvalue {{{float}, {second}}} %pair, {index}"
+            )
+        };
+        table.add(
+            pair(&format!("frexp.{suffix}.i32"), "i32", 0),
+            &[float],
+            float,
+            lift(|x| frexp(x[0]).0),
+        );
+        table.add(
+            pair(&format!("frexp.{suffix}.i32"), "i32", 1),
+            &[float],
+            Int(32),
+            move |x| {
+                Some(value(format, x[0]))
+                    .filter(|x| x.is_finite())
+                    .map(|x| frexp(x).1 as u128)
+            },
+        );
+        table.add(
+            pair(&format!("modf.{suffix}"), format.keyword(), 0),
+            &[float],
+            float,
+            lift(|x| {
+                if x[0].is_infinite() {
+                    0.0
+                } else {
+                    x[0].fract()
+                }
+                .copysign(x[0])
+            }),
+        );
+        table.call(
+            &format!("lround.i64.{suffix}"),
+            &[float],
+            Int(64),
+            move |x| {
+                Some(value(format, x[0]))
+                    .filter(|x| x.abs() < 9e18)
+                    .map(|x| x.round() as i64 as u128)
+            },
+        );
+        table.call(
+            &format!("minimumnum.{suffix}"),
+            &[float; 2],
+            float,
+            lift(|x| {
+                x.iter()
+                    .copied()
+                    .filter(|x| !x.is_nan())
+                    .min_by(f64::total_cmp)
+                    .unwrap_or(f64::NAN)
+            }),
+        );
         if format.bits() == 16 {
             table.call(
                 "fma",

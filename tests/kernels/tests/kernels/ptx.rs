@@ -1,8 +1,8 @@
 //! What is particular to PTX: versions, names, line tables and inline assembly.
 
 use ompir::ir::{Builder, Module, Type};
-use ompir::ptx::{Options, Version, emit};
 use ompir::{Arch, Error};
+use ompir_emit_ptx::{Options, Version, emit};
 use ompir_offload::DeviceCode;
 use ompir_sim_core::Launch;
 use ompir_test_support::{Outcome, Tool, Trial, trial};
