@@ -128,7 +128,10 @@ shuffle:
   %wide.absent = zext i32 %absent to i64
   %mask = lshr i64 -1, %wide.absent
   %last = sub i32 %members, 1
-  %source = call i32 @llvm.umin.i32(i32 %higher, i32 %last)
+  %clamped = call i32 @llvm.umin.i32(i32 %higher, i32 %last)
+  ; In a full tree the two are the same for every lane that counts.
+  %across = xor i32 %lane, %wide.distance
+  %source = select i1 %is.full, i32 %across, i32 %clamped
   %result = call i32 @ompir.gpu.shuffle(i64 %mask, i32 %value, i32 %source)
   ret i32 %result
 }
