@@ -110,7 +110,7 @@ fn main() -> common::Outcome {
         // Each team takes rows. Its main thread shares a local with the others, which sum a row.
         let heaviest = b.variable(0_i64);
         let clauses = TargetTeams::new()
-            .num_teams(4)
+            .num_teams(2)
             .reduction(Operator::Max, heaviest);
         b.target_teams(clauses, |b| {
             b.distribute(Distribute::new(), LoopRange::up_to(ROWS), |b, row| {

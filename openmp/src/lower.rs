@@ -42,8 +42,14 @@ impl Program {
         let mut constructors = self.constructors.clone();
         match (self.options.offloading, images) {
             (Offloading::Disabled, _) => {}
-            (_, []) => self.expose_entries(&mut module),
-            _ => constructors.extend(register::add_registration(
+            (_, []) => {
+                self.expose_entries(&mut module);
+                constructors.extend(
+                    self.needs_libomptarget()
+                        .then(|| register::add_start(&mut module)),
+                );
+            }
+            _ => constructors.push(register::add_registration(
                 &mut module,
                 &self.entries(),
                 &self.requirements,

@@ -201,7 +201,7 @@ impl OmpBuilder<'_> {
         }
     }
 
-    fn blame(&self, inst: Inst, message: String) {
+    pub(crate) fn blame(&self, inst: Inst, message: String) {
         self.report(
             self.body
                 .error_at(self.module(), inst, ErrorKind::Invalid, message),

@@ -128,6 +128,16 @@ impl OmpBuilder<'_> {
         count.map_or(size, |count| self.product(count, size))
     }
 
+    /// The bytes in a `ty`. AMD aligns wide integers less than a host does, so the size of a type
+    /// that may hold one is left for the target to work out.
+    pub(crate) fn size_on_any_target(&mut self, ty: Type) -> Value {
+        if self.module().align_of(ty).bytes() <= 8 {
+            return self.byte_count(ty, None);
+        }
+        let next = self.gep(ty, self.zero(Type::PTR), &[self.int(Type::I64, 1)]);
+        self.as_bits(next)
+    }
+
     pub(crate) fn reserve(&mut self, element: Type, count: Option<Value>) -> Storage {
         let (address, stack) = match (self.fixed_type(element, count), count) {
             (None, Some(count)) => {
@@ -274,7 +284,10 @@ impl OmpBuilder<'_> {
             let value = self.load(destination.ty, source);
             return self.store(value, destination.address);
         }
-        let bytes = self.byte_count(destination.ty, destination.count);
+        let size = self.size_on_any_target(destination.ty);
+        let bytes = destination
+            .count
+            .map_or(size, |count| self.product(count, size));
         self.copy_memory(
             destination.address,
             source,

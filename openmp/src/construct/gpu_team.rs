@@ -135,7 +135,8 @@ impl OmpBuilder<'_> {
         let ty = destination.ty;
         if !self.fits_word(ty) {
             let piece_bytes = self.module().align_of(ty).bytes().min(8);
-            let count = self.int(Type::I64, (self.module().size_of(ty) / piece_bytes).into());
+            let bytes = self.size_on_any_target(ty);
+            let count = self.quotient_rounded_up(bytes, self.int(Type::I64, piece_bytes.into()));
             let pieces = Object::new(
                 destination.address,
                 Type::int(8 * piece_bytes as u32),

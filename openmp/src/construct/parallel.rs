@@ -94,7 +94,11 @@ impl<'p> OmpBuilder<'p> {
         self.construct(
             Directive::Teams,
             |b, _| body(b),
-            |b, code| b.emit_teams(clauses.0, code),
+            |b, code| {
+                let start = b.mark();
+                b.emit_teams(clauses.0, code);
+                b.note_teams_extent(start);
+            },
         )
     }
 

@@ -69,6 +69,9 @@ impl Program {
                     address(item.lifecycle.destroy),
                     b.ident(Site::Plain),
                 );
+                // libomp forgets what is registered before it starts. This starts it, and changes nothing.
+                let is_dynamic = b.runtime(RuntimeCall::OmpGetDynamic, &[]);
+                b.runtime(RuntimeCall::OmpSetDynamic, &operands![is_dynamic]);
                 b.runtime(
                     RuntimeCall::ThreadprivateRegister,
                     &operands![site, item.address, constructor, 0, destructor],

@@ -44,6 +44,8 @@ pub(super) fn take_turns(module: &mut Module, calls: &[(RuntimeCall, Site)]) -> 
             let lock = body.call_arguments(start.inst)[2];
             let head = split_before(body, start.inst);
             let (section, end) = find_section(module, body, start.inst)?;
+            // The others wait forever in any case, if the section never ends.
+            let Some(end) = end else { return Some(()) };
             let last = body.block_of(end)?;
             let after = body.split_block_before(body.next_inst(end)?, None);
             let inside = split_before(body, body.next_inst(start.inst)?);
@@ -89,7 +91,7 @@ fn split_before(body: &mut Body, inst: Inst) -> Block {
 }
 
 /// The blocks of the section that `start` opens at the top of a block, and the call that ends it.
-fn find_section(module: &Module, body: &Body, start: Inst) -> Option<(Vec<Block>, Inst)> {
+fn find_section(module: &Module, body: &Body, start: Inst) -> Option<(Vec<Block>, Option<Inst>)> {
     let dominators = Dominators::new(&Cfg::new(body));
     let lock = body.call_arguments(start)[2];
     let is_end = |&inst: &Inst| {
@@ -119,7 +121,7 @@ fn find_section(module: &Module, body: &Body, start: Inst) -> Option<(Vec<Block>
             ),
         }
     }
-    Some((blocks, end?))
+    Some((blocks, end))
 }
 
 /// The section no longer dominates what follows it, so its values pass through the latch.

@@ -65,8 +65,8 @@ impl Program {
         if let Device::Gpu(arch) = device {
             module.retarget(arch.target());
             module.set_arch(arch)?;
+            self.check_layouts(&module, device)?;
         }
-        self.check_layouts(&module, device)?;
         self.choose_variants(&mut module, device);
 
         let regions = self
@@ -159,7 +159,7 @@ impl Program {
         let mut checked = HashSet::new();
         for &(outermost, origin) in &self.transferred_types {
             let mut pending = vec![outermost];
-            while let Some(ty) = pending.pop().filter(|_| device != Device::Cpu) {
+            while let Some(ty) = pending.pop() {
                 if !checked.insert(ty) {
                     continue;
                 }

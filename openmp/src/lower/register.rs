@@ -93,21 +93,32 @@ pub fn registration_module(
         )
     };
     let entries: Vec<_> = entries.iter().map(declare).collect();
-    let constructor = add_registration(&mut module, &entries, requirements, images);
-    add_constructors(&mut module, constructor.as_slice());
+    if !images.is_empty() {
+        let constructor = add_registration(&mut module, &entries, requirements, images);
+        add_constructors(&mut module, &[constructor]);
+    }
     module.finish()
 }
 
-/// Gives the function that registers the images, unless there is nothing to register.
+/// Gives a function that starts libomptarget, as registering would. Without either, a launch crashes.
+pub(super) fn add_start(module: &mut Module) -> Func {
+    let signature = || Signature::new(Type::VOID, []);
+    let func = module.add_function("omp.start", module.function_type(signature()));
+    module[func].symbol.linkage = Linkage::Internal;
+    module.define(func, |b| {
+        b.call_external("__tgt_rtl_init", signature(), &[]);
+        b.ret_void();
+    });
+    func
+}
+
+/// Gives the function that registers `images`, of which there is at least one.
 pub(super) fn add_registration(
     module: &mut Module,
     entries: &[(OffloadEntry, Global)],
     requirements: &[Requirement],
     images: &[&[u8]],
-) -> Option<Func> {
-    if entries.is_empty() || images.is_empty() {
-        return None;
-    }
+) -> Func {
     let table = entry_table(module, entries, requirements);
     let [entries_start, entries_end] = add_table(module, "omp.entries", table);
     let describe = |&bytes: &&[u8]| {
@@ -135,13 +146,13 @@ pub(super) fn add_registration(
         descriptor,
         None,
     );
-    Some(add_caller(
+    add_caller(
         module,
         "omp.register",
         RuntimeCall::RegisterLib,
         descriptor,
         Some(unregister),
-    ))
+    )
 }
 
 fn entry_table(
@@ -183,7 +194,7 @@ fn entry_table(
     let required = requirements
         .iter()
         .fold(0, |all, &requirement| all | requirement as i128);
-    if required != 0 {
+    if required != 0 && !rows.is_empty() {
         rows.push(row(
             module,
             module.const_zero(Type::PTR),

@@ -77,6 +77,19 @@ pub(super) struct Cargo {
     pub(super) others: Vec<Group>,
 }
 
+impl Cargo {
+    pub(super) fn groups(&self) -> impl Iterator<Item = &Group> {
+        let mapped = self
+            .arguments
+            .iter()
+            .filter_map(|argument| match &argument.source {
+                Source::Mapped(group) => Some(group),
+                _ => None,
+            });
+        mapped.chain(&self.others)
+    }
+}
+
 /// What a region does with its captures.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Usage<'a> {

@@ -3,7 +3,7 @@
 use ompir_ir::{Builder, Packing, Type, Value};
 
 use super::entries::Entry;
-use super::map::MapType;
+use super::map::{Group, MapType};
 use crate::{OmpBuilder, Program};
 
 /// One field of a closure.
@@ -98,14 +98,8 @@ impl OmpBuilder<'_> {
             .union(MapType::LITERAL)
             .union(MapType::IMPLICIT);
         let parent = entries.len() - 1;
-        let Entry {
-            begin,
-            map_type,
-            name,
-            ..
-        } = entries[parent].clone();
-        let links = self.links(begin, ty);
-        for link in &links {
+        let Entry { begin, name, .. } = entries[parent].clone();
+        for link in self.links(begin, ty) {
             let bytes = link.referent.map_or(self.int(Type::I64, 0), |referent| {
                 self.byte_count(referent, None)
             });
@@ -116,32 +110,29 @@ impl OmpBuilder<'_> {
             });
             later.extend(link.referent.map(|referent| (link.held, referent)));
         }
-        if map_type.contains(MapType::FROM) {
-            self.attach_links(entries, parent, &links);
+    }
+
+    /// Runs `transfer`, and puts the host's pointers back into the closures that it copies from
+    /// the device. The runtime does that for the pointers it attaches, but not for those it patches.
+    pub(super) fn keeping_links<'g, R>(
+        &mut self,
+        groups: impl IntoIterator<Item = &'g Group>,
+        transfer: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let mut links = Vec::new();
+        for group in groups
+            .into_iter()
+            .filter(|group| group.mappings[0].map_type.contains(MapType::FROM))
+        {
+            if let Some(ty) = self.whole_closure(group) {
+                let closure = self.displaced(group.base, group.mappings[0].path.offset);
+                links.extend(self.links(closure, ty));
+            }
         }
-    }
-
-    /// Keeps the host's pointers in the closure of the last entry from being overwritten by the
-    /// device's when it is copied back.
-    pub(super) fn protect_closure(&mut self, entries: &mut Vec<Entry>, ty: Type) {
-        let parent = entries.len() - 1;
-        let links = self.links(entries[parent].begin, ty);
-        self.attach_links(entries, parent, &links);
-    }
-
-    /// The runtime restores an attached pointer after a copy, but not one that it has patched.
-    fn attach_links(&mut self, entries: &mut Vec<Entry>, parent: usize, links: &[Link]) {
-        let (nothing, name) = (self.int(Type::I64, 0), entries[parent].name.clone());
-        let attach = |link: &Link| Entry {
-            base: link.field,
-            parent: Some(parent),
-            ..Entry::new(
-                link.held,
-                nothing,
-                MapType::POINTER_AND_OBJECT | MapType::IMPLICIT,
-                name.clone(),
-            )
-        };
-        entries.extend(links.iter().map(attach));
+        let result = transfer(self);
+        links
+            .iter()
+            .for_each(|link| self.store(link.held, link.field));
+        result
     }
 }

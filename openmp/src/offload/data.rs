@@ -64,7 +64,9 @@ impl OmpBuilder<'_> {
             };
             let end = &mut |b: &mut Self, _| {
                 b.if_offloading(clauses, |b| {
-                    b.transfer(RuntimeCall::TargetDataEndMapper, device, arrays)
+                    b.keeping_links(&groups, |b| {
+                        b.transfer(RuntimeCall::TargetDataEndMapper, device, arrays)
+                    })
                 })
             };
             b.region(Region::new(Directive::TargetData), end, |b| {
@@ -137,7 +139,7 @@ impl OmpBuilder<'_> {
             let groups = b.group_maps(&clauses.offload.maps, kinds, directive);
             let entries = b.data_entries(&groups);
             let arrays = b.arrays(&entries);
-            b.transfer(call, device, arrays);
+            b.keeping_links(&groups, |b| b.transfer(call, device, arrays));
         });
     }
 
@@ -167,9 +169,6 @@ impl OmpBuilder<'_> {
         let mut entries = Vec::new();
         for group in groups {
             self.add_entries(&mut entries, group);
-            if let Some(closure) = self.whole_closure(group) {
-                self.protect_closure(&mut entries, closure);
-            }
         }
         entries
     }
@@ -198,12 +197,12 @@ impl OmpBuilder<'_> {
     }
 
     fn update_contiguous(&mut self, maps: &[Map], device: Value) {
-        let mut entries = Vec::new();
-        for group in self.group_maps(maps, &[MapKind::To, MapKind::From], "target update") {
-            self.add_entries(&mut entries, &group);
-        }
+        let groups = self.group_maps(maps, &[MapKind::To, MapKind::From], "target update");
+        let entries = self.data_entries(&groups);
         let arrays = self.arrays(&entries);
-        self.transfer(RuntimeCall::TargetDataUpdateMapper, device, arrays);
+        self.keeping_links(&groups, |b| {
+            b.transfer(RuntimeCall::TargetDataUpdateMapper, device, arrays)
+        });
     }
 
     /// Updates each contiguous piece by itself. libomptarget's descriptors of strided sections

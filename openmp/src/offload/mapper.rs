@@ -67,74 +67,83 @@ impl Program {
                 Mapper { func: b.func(), ty },
             );
             let count = b.udiv(bytes, b.module().size_of(ty).max(1));
-            let (is_array, is_deletion) = (
-                b.icmp(IntPredicate::Ugt, count, 1),
-                b.has_flag(map_type, MapType::DELETE),
-            );
-
-            let is_pointee = b.has_flag(map_type, MapType::POINTER_AND_OBJECT);
-            let (needs_whole, is_kept) = (b.or(is_array, is_pointee), b.not(is_deletion));
-            let allocates = b.and(needs_whole, is_kept);
-            b.if_then(allocates, |b| b.push_whole(request));
+            let parent = b.push_whole(request, count);
             b.for_range(0_i64, count, |b, index| {
                 let object = b.element_address(ty, begin, index);
                 let maps = b.confined(Directive::Block, |b| describe(b, object, mapper));
-                b.push_members(request, &maps);
+                b.push_members(request, parent, &maps);
             });
-            let frees = b.and(needs_whole, is_deletion);
-            b.if_then(frees, |b| b.push_whole(request));
             b.ret_void();
         });
         Mapper { func, ty }
     }
 }
 
+/// The runtime only asks whether a component has a parent. An exact position would overflow its
+/// 16 bits in a long array, and then say that it has none.
+const HAS_PARENT: u64 = 1 << Entry::PARENT_SHIFT;
+
 impl OmpBuilder<'_> {
-    fn has_flag(&mut self, map_type: Value, flag: MapType) -> Value {
-        let bit = self.and(map_type, flag.bits());
-        self.is_nonzero(bit)
-    }
+    /// Pushes what must come before the objects. Gives [`HAS_PARENT`] if they lie in a larger
+    /// allocation, and else zero.
+    fn push_whole(&mut self, request: Request, count: Value) -> Value {
+        let Request {
+            handle,
+            base,
+            begin,
+            bytes,
+            map_type,
+            name,
+        } = request;
+        // The runtime does not count references to the first component, and so never frees it.
+        let earlier = self.runtime(RuntimeCall::MapperNumComponents, &operands![handle]);
+        let is_first = self.icmp(IntPredicate::Eq, earlier, 0);
+        self.if_then(is_first, |b| {
+            b.runtime(
+                RuntimeCall::PushMapperComponent,
+                &operands![handle, 0, 0, 0, MapType::LITERAL.bits(), name],
+            )
+        });
 
-    /// The objects share one allocation, which nothing is copied for.
-    fn push_whole(&mut self, request: Request) {
-        let undirected = self.and(request.map_type, !DIRECTIONS);
-        let map_type = self.or(undirected, MapType::IMPLICIT.bits());
-        self.runtime(
-            RuntimeCall::PushMapperComponent,
-            &operands![
-                request.handle,
-                request.base,
-                request.begin,
-                request.bytes,
-                map_type,
-                request.name
-            ],
+        let context = self.and(
+            map_type,
+            MapType::POINTER_AND_OBJECT.bits() | u64::MAX << Entry::PARENT_SHIFT,
         );
+        let (is_part, is_array) = (
+            self.is_nonzero(context),
+            self.icmp(IntPredicate::Ne, count, 1),
+        );
+        let needs_whole = self.or(is_part, is_array);
+        self.if_then(needs_whole, |b| {
+            let undirected = b.and(map_type, !DIRECTIONS);
+            b.runtime(
+                RuntimeCall::PushMapperComponent,
+                &operands![handle, base, begin, bytes, undirected, name],
+            );
+        });
+        self.select(needs_whole, HAS_PARENT, 0_u64)
     }
 
-    fn push_members(&mut self, request: Request, maps: &[Map]) {
+    fn push_members(&mut self, request: Request, parent: Value, maps: &[Map]) {
+        const INHERITED: MapType = MapType::ALWAYS
+            .union(MapType::DELETE)
+            .union(MapType::CLOSE)
+            .union(MapType::HOLD);
         let mut entries = Vec::new();
         for group in self.group_maps(maps, MapKind::STRUCTURED, "declare mapper") {
             self.add_entries(&mut entries, &group);
         }
-        // The runtime only asks whether a component has a parent. An exact position would
-        // overflow its 16 bits in a long array, and then say that it has none.
-        let has_parent = 1_u64 << Entry::PARENT_SHIFT;
-        let earlier = self.runtime(RuntimeCall::MapperNumComponents, &operands![request.handle]);
-        let follows_whole = self.is_nonzero(earlier);
-        let outer = self.select(follows_whole, has_parent, 0_u64);
-        let modifiers = self.and(
-            request.map_type,
-            (MapType::ALWAYS | MapType::DELETE | MapType::CLOSE | MapType::HOLD).bits(),
+        let (modifiers, allowed) = (
+            self.and(request.map_type, INHERITED.bits()),
+            self.or(request.map_type, !DIRECTIONS),
         );
-        let allowed = self.or(request.map_type, !DIRECTIONS);
         for entry in entries {
             let own = self.and(allowed, entry.map_type.bits());
             let own = self.or(own, modifiers);
             let map_type = if entry.parent.is_some() {
-                self.or(own, has_parent)
+                self.or(own, HAS_PARENT)
             } else {
-                self.or(own, outer)
+                self.or(own, parent)
             };
             let name = self.describe_mapped(&entry.name);
             let name = self.program.string_address("omp.name", &name).into();

@@ -1,6 +1,8 @@
 //! `target` and the constructs that combine with it.
 
-use ompir_ir::{Builder, Func, Global, IntPredicate, Intrinsic, Operand, Signature, Type, Value};
+use ompir_ir::{
+    Builder, Func, Global, Inst, IntPredicate, Intrinsic, Op, Operand, Signature, Type, Value,
+};
 
 use super::argument::{Cargo, Source, Usage};
 use super::launch::reverse_offload;
@@ -52,6 +54,8 @@ pub(crate) struct TargetFacts {
     /// Where the region's own values begin.
     start: Option<Mark>,
     has_teams: bool,
+    /// Where a `teams` construct that was built on its own begins and ends.
+    teams_extent: Option<[Mark; 2]>,
     num_teams: Option<Operand>,
     thread_limit: Option<Operand>,
     /// The items that reductions and `lastprivate` write, which are `tofrom` by default.
@@ -99,7 +103,12 @@ impl<'p> OmpBuilder<'p> {
                         .is_some()
                 });
                 b.emit_target(outer, None, |b| {
-                    b.run_privately(Directive::Block, &mut inner, code);
+                    let checked = |b: &mut Self, indices: &[Value]| {
+                        let start = b.mark();
+                        code(b, indices);
+                        b.check_teams_stand_alone(start);
+                    };
+                    b.run_privately(Directive::Target, &mut inner, Box::new(checked));
                     Shape::GENERIC
                 });
             },
@@ -257,7 +266,7 @@ impl<'p> OmpBuilder<'p> {
     fn target_facts<R>(&mut self, edit: impl FnOnce(&mut TargetFacts) -> R) -> Option<R> {
         self.regions
             .iter_mut()
-            .rfind(|region| region.directive == Directive::Target)
+            .find(|region| region.directive == Directive::Target)
             .map(|region| edit(&mut region.facts))
     }
 
@@ -271,17 +280,41 @@ impl<'p> OmpBuilder<'p> {
             return;
         };
         let mut counts = [teams.num_teams, teams.thread_limit].into_iter().flatten();
-        let inside: Vec<Value> = counts.by_ref().map(|count| self.value(count)).collect();
-        if inside
-            .iter()
-            .any(|&count| start.is_some_and(|start| start.precedes(count)))
-        {
+        if start.is_some_and(|start| counts.any(|count| start.precedes(self.value(count)))) {
             self.misuse(
                 "`num_teams` and `thread_limit` must be computed outside the `target` region",
             );
         }
         if had_teams {
             self.misuse("a `target` region can hold only one `teams` construct");
+        }
+    }
+
+    pub(crate) fn note_teams_extent(&mut self, start: Mark) {
+        let end = self.mark();
+        self.target_facts(|facts| facts.teams_extent = Some([start, end]));
+    }
+
+    /// A GPU starts all teams at once, so each would repeat whatever stood beside `teams`.
+    fn check_teams_stand_alone(&mut self, body: Mark) {
+        let Some([start, end]) = self.target_facts(|facts| facts.teams_extent).flatten() else {
+            return;
+        };
+        let is_beside = |inst: Inst| !start.precedes(inst.into()) || end.precedes(inst.into());
+        let has_effect = |op: Op| {
+            op.call_site().is_some()
+                && !matches!(op, Op::Intrinsic(intrinsic, _) if intrinsic.effects().is_empty())
+                || op.access().is_some() && !matches!(op, Op::Load(_))
+        };
+        if let Some(inst) = self
+            .insts_since(body)
+            .into_iter()
+            .find(|&inst| is_beside(inst) && has_effect(self.body().op(inst)))
+        {
+            self.blame(
+                inst,
+                "nothing with an effect can stand beside `teams` in a `target` region".to_owned(),
+            );
         }
     }
 
@@ -377,8 +410,10 @@ impl<'p> OmpBuilder<'p> {
                     Self::hidden_parameters(&entries, &cargo);
                 entries
             };
-            b.launch(&launch, clauses.condition, entries, |b| {
-                b.run_on_host(region, &cargo)
+            b.keeping_links(cargo.groups(), |b| {
+                b.launch(&launch, clauses.condition, entries, |b| {
+                    b.run_on_host(region, &cargo)
+                })
             });
         });
     }
