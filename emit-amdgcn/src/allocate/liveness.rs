@@ -140,6 +140,16 @@ impl Liveness {
     ) {
         let mut latest: Vec<PackedOption<Temp>> = vec![None.into(); function.blocks.len()];
         let mut found: Vec<(Block, Temp)> = Vec::with_capacity(4 * exposed.len());
+        // The walks visit each block many times, so they get a dense copy of the graph.
+        let (mut preds, mut pred_starts) = (
+            Vec::with_capacity(2 * function.blocks.len()),
+            Vec::with_capacity(function.blocks.len() + 1),
+        );
+        for data in function.blocks.values() {
+            pred_starts.push(preds.len() as u32);
+            preds.extend_from_slice(&data.node[self.bank].preds);
+        }
+        pred_starts.push(preds.len() as u32);
         let starts = &mut self.live_in_starts;
         for (temp, block) in exposed {
             let mut next = found.len();
@@ -151,7 +161,8 @@ impl Liveness {
             };
             reach(block, &mut found);
             while let Some(&(block, _)) = found.get(next) {
-                let preds = &function.blocks[block].node[self.bank].preds;
+                let preds: &[Block] = &preds
+                    [pred_starts[block.index()] as usize..pred_starts[block.index() + 1] as usize];
                 preds
                     .iter()
                     .filter(|&&pred| home[temp] != pred.into())

@@ -54,7 +54,7 @@ impl Allocation {
 
         let budget = registers.len() as u32;
         if liveness.pressure.without_reuse > budget || liveness.pressure.crosses_call {
-            self.spilled_words[bank] = spill::spill(function, bank, budget, &liveness);
+            self.spilled_words[bank] = spill::spill(function, bank, budget, liveness);
             liveness = Liveness::without(function, bank, EntitySet::new());
             if checked && bank == Bank::Scalar {
                 validate(function)?;

@@ -21,13 +21,72 @@ use crate::mir::{Bank, Block, Function, Inst, Opcode, Operand, Part, Temp};
 /// Room for a phi's source on its way from one slot to another.
 const PHI_TRANSIT: u32 = 2;
 
+/// Copies out the parts of tuples that phis and calls read, since a tuple is reloaded whole and
+/// those may read more at once than there is room for. Returns whether there were any.
+fn isolate_parts(function: &mut Function, bank: Bank, blocks: &[Block]) -> bool {
+    let count = function.temps.len();
+    let Function {
+        temps,
+        blocks: data,
+        ..
+    } = function;
+    let mut isolate = |source: &mut Operand| {
+        let part = source
+            .part()
+            .filter(|part| part.bank == bank && part.size < temps.size(part.temp))?;
+        *source = temps.make(bank, part.size);
+        Some(Inst::new(
+            Opcode::Collect,
+            &[*source],
+            &[Operand::Temp(part)],
+        ))
+    };
+    for &block in blocks {
+        if data[block]
+            .insts
+            .iter()
+            .any(|inst| inst.opcode == Opcode::ParallelCopy)
+        {
+            for mut inst in std::mem::take(&mut data[block].insts) {
+                if inst.opcode == Opcode::ParallelCopy {
+                    let line = inst.line;
+                    data[block].insts.extend(
+                        inst.uses_mut()
+                            .iter_mut()
+                            .filter_map(&mut isolate)
+                            .map(|copy| copy.on_line(line)),
+                    );
+                }
+                data[block].insts.push(inst);
+            }
+        }
+        for edge in data[block].node[bank].succs.clone() {
+            let phis = data[edge.to].node[bank].phis.iter_mut();
+            let copies: Vec<Inst> = phis
+                .filter_map(|phi| isolate(&mut phi.sources[edge.index as usize]))
+                .collect();
+            let end = data[block].end(bank);
+            data[block].insts.splice(end..end, copies);
+        }
+    }
+    function.temps.len() > count
+}
+
 /// Returns the number of 32-bit words that the slots take.
-pub(crate) fn spill(function: &mut Function, bank: Bank, budget: u32, liveness: &Liveness) -> u32 {
+pub(crate) fn spill(
+    function: &mut Function,
+    bank: Bank,
+    budget: u32,
+    mut liveness: Liveness,
+) -> u32 {
+    if isolate_parts(function, bank, &liveness.blocks) {
+        liveness = Liveness::new(function, bank);
+    }
     let mut spiller = Spiller::new(function, bank, budget - PHI_TRANSIT);
     spiller.spilled = liveness.untracked.clone();
     let blocks = &liveness.blocks;
     for &block in blocks {
-        spiller.walk(function, block, liveness, Pass::Choose);
+        spiller.walk(function, block, &liveness, Pass::Choose);
     }
     spiller.budget = budget;
     spiller.demote_phis(function, blocks);

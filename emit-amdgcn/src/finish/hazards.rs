@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Knowledge, Run, insert_where_needed};
 use crate::chip::Chip;
-use crate::mir::{Access, Bank, Inst, Opcode, Operand, Regs, Segment, Traits, Unit};
+use crate::mir::{Bank, Inst, Opcode, Operand, Regs, Segment, Traits, Unit};
 
 /// Something done to registers that later instructions may have to keep their distance from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,7 +128,7 @@ impl Recent {
                 .chain(inst.read_regs())
                 .any(|source| source.overlaps(def))
         };
-        let is_load = matches!(inst.access(), Some((_, Access::Load(_))));
+        let is_load = inst.access().is_some_and(|(_, access)| access.only_reads());
         read().next().is_some()
             && (written().chain(inst.written_regs()).any(overwrites)
                 || !is_load && written().next().is_some())

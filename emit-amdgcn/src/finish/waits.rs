@@ -4,7 +4,7 @@
 //! scalar memory. Vector memory and LDS each complete in order, so a wait can let younger operations
 //! run on. Scalar loads and flat accesses do not, and while one is outstanding only 0 is a safe count.
 
-use super::layout::{Knowledge, Run, insert_where_needed};
+use super::layout::{Exit, Knowledge, Run, insert_where_needed};
 use crate::chip::Chip;
 use crate::mir::{Counts, Inst, Opcode, Operand, Regs, Segment};
 
@@ -141,13 +141,49 @@ impl Outstanding {
     }
 }
 
+/// Makes the run before each innermost loop wait for what the loop reads, so that no trip does.
+fn wait_before_loops(runs: &mut [Run]) {
+    let mut last_latch = 0;
+    for latch in 1..runs.len() {
+        let Some(header) = runs[latch]
+            .exit
+            .targets()
+            .iter()
+            .copied()
+            .find(|&target| target <= latch)
+        else {
+            continue;
+        };
+        if std::mem::replace(&mut last_latch, latch) < header
+            && runs[header - 1].exit == Exit::Jump(header)
+        {
+            let mut read: Vec<Regs> = runs[header..=latch]
+                .iter()
+                .flat_map(|run| &run.insts)
+                .flat_map(Inst::read_regs)
+                .collect();
+            read.sort_unstable();
+            read.dedup();
+            let uses: Vec<Operand> = read.into_iter().map(Operand::from).collect();
+            runs[header - 1]
+                .insts
+                .push(Inst::new(Opcode::Touch, &[], &uses));
+        }
+    }
+}
+
 pub(super) fn insert(chip: Chip, runs: &mut [Run]) {
+    wait_before_loops(runs);
     insert_where_needed(runs, |outstanding: &mut Outstanding, inst| {
         outstanding.step(chip, inst)
     });
     for run in runs {
-        run.insts
-            .retain(|inst| !matches!(inst.opcode, Opcode::Drain | Opcode::DrainStores));
+        run.insts.retain(|inst| {
+            !matches!(
+                inst.opcode,
+                Opcode::Drain | Opcode::DrainStores | Opcode::Touch
+            )
+        });
     }
 }
 

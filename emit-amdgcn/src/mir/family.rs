@@ -113,7 +113,12 @@ pub(crate) enum Atomic {
 pub(crate) enum Access {
     /// Fills the rest of the register with zeros.
     Load(u8),
+    /// Fills the rest of the register with the sign.
+    LoadSigned(u8),
     Store(u8),
+    /// Two elements of LDS, whose indices are the low bytes of the instruction's offset.
+    LoadPair(u8),
+    StorePair(u8),
     Atomic {
         operation: Atomic,
         bytes: u8,
@@ -124,6 +129,13 @@ pub(crate) enum Access {
 }
 
 impl Access {
+    pub(crate) fn only_reads(self) -> bool {
+        matches!(
+            self,
+            Self::Load(_) | Self::LoadSigned(_) | Self::LoadPair(_) | Self::Permute
+        )
+    }
+
     pub(super) fn spell(self, segment: Segment, rdna: bool, out: &mut String) {
         let lds = segment == Segment::Lds;
         out.push_str(match segment {
@@ -154,6 +166,27 @@ impl Access {
                         bytes,
                     ),
                 });
+            }
+            Self::LoadSigned(bytes) => {
+                out.push_str(if lds && !rdna { "read_" } else { "load_" });
+                out.push_str(
+                    if lds || rdna {
+                        ["i8", "i16"]
+                    } else {
+                        ["sbyte", "sshort"]
+                    }[usize::from(bytes / 2)],
+                );
+            }
+            Self::LoadPair(bytes) | Self::StorePair(bytes) => {
+                let names = if rdna {
+                    ["store_2addr_", "load_2addr_"]
+                } else {
+                    ["write2_", "read2_"]
+                };
+                out.extend([
+                    names[usize::from(self.only_reads())],
+                    if bytes == 4 { "b32" } else { "b64" },
+                ]);
             }
             Self::Permute => out.push_str("bpermute_b32"),
             Self::Atomic {

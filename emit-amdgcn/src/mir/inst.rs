@@ -146,10 +146,6 @@ impl Inst {
         &mut self.operands
     }
 
-    pub(crate) fn defs_mut(&mut self) -> &mut [Operand] {
-        &mut self.operands[..self.def_count.into()]
-    }
-
     pub(crate) fn uses_mut(&mut self) -> &mut [Operand] {
         &mut self.operands[self.def_count.into()..]
     }
@@ -202,8 +198,7 @@ impl Inst {
     /// Whether the instruction matters beyond the temporaries, `scc` and `vcc` that it writes.
     pub(crate) fn has_effect(&self) -> bool {
         let by_opcode = match self.opcode {
-            Opcode::Memory(_, Access::Load(_) | Access::Permute) => self.ordered,
-            Opcode::Memory(..) => true,
+            Opcode::Memory(_, access) => self.ordered || !access.only_reads(),
             Opcode::Collect | Opcode::ParallelCopy | Opcode::Address | Opcode::Reload => false,
             other => {
                 matches!(other.unit(), Unit::Pseudo | Unit::Control)

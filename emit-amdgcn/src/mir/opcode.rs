@@ -120,6 +120,8 @@ opcodes! {
         Drain "drain";
         /// Becomes a wait for stores, if any are outstanding.
         DrainStores "drain_stores";
+        /// Becomes a wait for its sources, if they are still being loaded.
+        Touch "touch";
         SWaitStores "s_waitcnt_vscnt null,";
         SWaitDependencies "s_waitcnt_depctr";
         SGetpc "s_getpc_b64";

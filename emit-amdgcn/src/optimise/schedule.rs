@@ -8,13 +8,13 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Headroom;
-use crate::mir::{Access, Bank, Function, Inst, Opcode, Segment, Temp, Traits};
+use crate::mir::{Bank, Function, Inst, Opcode, Segment, Temp, Traits};
 
 /// Bounds how far anything moves.
 const WINDOW: usize = 256;
 
 fn is_load(inst: &Inst) -> bool {
-    matches!(inst.access(), Some((_, Access::Load(_) | Access::Permute)))
+    inst.access().is_some_and(|(_, access)| access.only_reads())
 }
 
 /// Instructions that stay together: one, or all from the writer of `scc` or `vcc` to its last reader.

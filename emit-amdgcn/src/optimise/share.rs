@@ -9,6 +9,8 @@ use crate::mir::{Bank, Block, Function, Inst, Opcode, Operand, PerBank, Temp, Tr
 
 /// How many instructions back a result is looked for, so that it does not stay live for long.
 const REACH: usize = 256;
+/// The same for a constant, in blocks.
+const BLOCK_REACH: usize = 64;
 
 /// Temporaries whose uses should read something else.
 #[derive(Default)]
@@ -122,9 +124,9 @@ pub(super) fn share_results(
                 .filter(|_| known == defs && expression.is_constant() && inst.defs().len() == 1)
             {
                 let is_portable = inst.opcode.unit() != Unit::Vector;
-                let earlier = constants
-                    .get(&expression)
-                    .filter(|&&(home, _)| is_portable && plan.scalars_reach(home, at));
+                let earlier = constants.get(&expression).filter(|&&(home, _)| {
+                    is_portable && at - home < BLOCK_REACH && plan.scalars_reach(home, at)
+                });
                 let cost = |earlier: Operand| {
                     if earlier
                         .temp()

@@ -25,62 +25,77 @@ struct Group {
     address: [Operand; 2],
 }
 
-fn candidates(insts: &[Inst]) -> Vec<Candidate> {
-    let mut found: Vec<Candidate> = Vec::new();
-    let mut epoch = 0;
-    let mut last_store = None;
-    for (index, inst) in insts.iter().enumerate() {
-        let (segment, is_store, value, address) = match (inst.access(), inst.operands()) {
-            (Some((segment, Access::Load(4..))), &[value, first, ref rest @ ..]) => {
-                (segment, false, value, (first, rest))
-            }
-            (Some((segment, Access::Store(4..))), &[first, value, ref rest @ ..]) => {
-                (segment, true, value, (first, rest))
-            }
-            _ => (Segment::Lds, false, Operand::None, (Operand::None, &[][..])),
+impl Candidate {
+    fn new(index: usize, inst: &Inst) -> Option<Self> {
+        // A flat access may be to LDS, where a wide one needs an alignment that is not known here.
+        let (segment, access) = inst
+            .access()
+            .filter(|&(segment, _)| segment != Segment::Flat && !inst.ordered)?;
+        let (is_store, value, first) = match (access, inst.operands()) {
+            (Access::Load(4..), &[value, first, ..]) => (false, value, first),
+            (Access::Store(4..), &[first, value, ..]) => (true, value, first),
+            _ => return None,
         };
         let address = [
-            address.0,
-            address.1.first().copied().unwrap_or(Operand::None),
+            first,
+            inst.operands().get(2).copied().unwrap_or(Operand::None),
         ];
-        // Wide LDS accesses need an alignment that is not known here, and a flat one may be to LDS.
-        let merges = !inst.ordered && !matches!(segment, Segment::Lds | Segment::Flat);
-        // Stores move down past each other only if they have one address and rising offsets.
-        let continues = merges
-            && is_store
-            && last_store
-                .is_some_and(|(other, end)| other == (segment, address) && end <= inst.offset);
-        let is_access = inst
-            .access()
-            .is_some_and(|(segment, _)| segment != Segment::Constant);
-        if inst.has_effect() || is_access {
-            epoch += usize::from(!continues && (inst.has_effect() || last_store.is_some()));
-            last_store = (merges && is_store).then_some((
-                (segment, address),
-                inst.offset + 4 * i32::from(value.size()),
-            ));
-        }
-        if merges {
-            let group = Group {
-                epoch: if segment == Segment::Constant {
-                    0
-                } else {
-                    epoch
-                },
+        Some(Self {
+            group: Group {
+                epoch: 0,
                 is_store,
                 segment,
                 address,
-            };
-            found.push(Candidate {
-                group,
-                offset: inst.offset,
-                index,
-                value,
-            });
+            },
+            offset: inst.offset,
+            index,
+            value,
+        })
+    }
+
+    /// Whether this store may be delayed until `next`, which follows it.
+    fn is_continued_by(&self, next: &Self) -> bool {
+        next.group == self.group && self.offset + 4 * i32::from(self.value.size()) <= next.offset
+    }
+}
+
+/// The accesses of a block, by group and offset.
+fn candidates(insts: &[Inst]) -> Vec<Candidate> {
+    let mut found: Vec<Candidate> = Vec::new();
+    let mut epoch = 1;
+    // The last thing to touch memory, if it was a store that may be delayed.
+    let mut last_store: Option<Candidate> = None;
+    for (index, inst) in insts.iter().enumerate() {
+        let mut candidate = Candidate::new(index, inst);
+        if inst.has_effect()
+            || inst
+                .access()
+                .is_some_and(|(segment, _)| segment != Segment::Constant)
+        {
+            let store = candidate.filter(|candidate| candidate.group.is_store);
+            let continues = last_store
+                .zip(store)
+                .is_some_and(|(last, store)| last.is_continued_by(&store));
+            epoch += usize::from(!continues && (inst.has_effect() || last_store.is_some()));
+            last_store = store;
+            candidate
+                .iter_mut()
+                .for_each(|candidate| candidate.group.epoch = epoch);
         }
+        found.extend(candidate);
     }
     found.sort_by_key(|candidate| (candidate.group, candidate.offset));
     found
+}
+
+/// The two element offsets by which one LDS instruction can make the first two of `rest`.
+fn pair_offsets(rest: &[Candidate]) -> Option<[u8; 2]> {
+    let bytes = 4 * i32::from(rest[0].value.size());
+    let element = |member: &Candidate| {
+        let fits = member.offset % bytes == 0 && member.value.size() == rest[0].value.size();
+        u8::try_from(member.offset / bytes).ok().filter(|_| fits)
+    };
+    Some([element(&rest[0])?, element(&rest[1])?])
 }
 
 /// How many of `rest` fill an access of `size` words that starts with the first.
@@ -98,43 +113,35 @@ fn members(rest: &[Candidate], size: i32, may_overfetch: bool) -> Option<usize> 
     (count > 1 && (next == size || may_overfetch && 2 * next > size)).then_some(count)
 }
 
+/// The instructions that take the place of the one at an index.
+type Replacement = (usize, SmallVec<[Inst; 2]>);
+
+struct Merger<'a> {
+    temps: &'a mut Temps,
+    arguments: Option<Temp>,
+    aliases: Aliases,
+    replacements: Vec<Replacement>,
+}
+
+/// `arguments` is the pointer to a kernel's arguments.
 pub(super) fn merge_accesses(function: &mut Function, arguments: Option<Temp>) {
-    let mut moved = Aliases::default();
+    let mut merger = Merger {
+        temps: &mut function.temps,
+        arguments,
+        aliases: Aliases::default(),
+        replacements: Vec::new(),
+    };
     for data in function.blocks.values_mut() {
-        let mut replacements: Vec<(usize, SmallVec<[Inst; 2]>)> = Vec::new();
         for mut rest in candidates(&data.insts).chunk_by(|a, b| a.group == b.group) {
-            let group = rest[0].group;
-            // The hidden arguments follow a kernel's own, so reading past those is safe.
-            let may_overfetch = group.segment == Segment::Constant
-                && arguments.is_some()
-                && group.address[0].temp() == arguments;
-            let sizes: &[u8] = if group.segment == Segment::Constant {
-                &[8, 4, 2]
-            } else {
-                &[4, 2]
-            };
             while rest.len() > 1 {
-                let widest = sizes
-                    .iter()
-                    .find_map(|&size| Some((size, members(rest, size.into(), may_overfetch)?)));
-                let (chunk, after) = rest.split_at(widest.map_or(1, |(_, count)| count));
-                rest = after;
-                if let Some((size, _)) = widest {
-                    let (index, merged) =
-                        merge(&data.insts, chunk, size, &mut function.temps, &mut moved);
-                    replacements.extend(
-                        chunk
-                            .iter()
-                            .filter(|member| member.index != index)
-                            .map(|member| (member.index, SmallVec::new())),
-                    );
-                    replacements.push((index, merged));
-                }
+                rest = &rest[merger.merge_first(&data.insts, rest).unwrap_or(1)..];
             }
         }
-        if !replacements.is_empty() {
-            replacements.sort_unstable_by_key(|replacement| replacement.0);
-            let mut replacements = replacements.into_iter().peekable();
+        if !merger.replacements.is_empty() {
+            merger
+                .replacements
+                .sort_unstable_by_key(|replacement| replacement.0);
+            let mut replacements = merger.replacements.drain(..).peekable();
             for (index, inst) in std::mem::take(&mut data.insts).into_iter().enumerate() {
                 match replacements.next_if(|replacement| replacement.0 == index) {
                     Some((_, insts)) => data.insts.extend(insts),
@@ -143,43 +150,99 @@ pub(super) fn merge_accesses(function: &mut Function, arguments: Option<Temp>) {
             }
         }
     }
-    moved.apply(function);
+    let Merger { aliases, .. } = merger;
+    aliases.apply(function);
 }
 
-/// The code for one wide access, and the index of the member whose place it takes.
-fn merge(
-    insts: &[Inst],
-    chunk: &[Candidate],
-    size: u8,
-    temps: &mut Temps,
-    moved: &mut Aliases,
-) -> (usize, SmallVec<[Inst; 2]>) {
-    let Candidate {
-        group,
-        offset,
-        index: lowest,
-        value,
-    } = chunk[0];
-    let wide = temps.make(value.bank().unwrap_or(Bank::Vector), size);
-    let indices = chunk.iter().map(|member| member.index);
-    let mut inst = insts[lowest].clone();
-    if group.is_store {
-        let pieces: SmallVec<[_; 4]> = chunk.iter().map(|member| member.value).collect();
-        inst.opcode = Opcode::Memory(group.segment, Access::Store(4 * size));
-        inst.uses_mut()[1] = wide;
-        let collect = Inst::new(Opcode::Collect, &[wide], &pieces).on_line(inst.line);
-        return (indices.fold(lowest, usize::max), [collect, inst].into());
+impl Merger<'_> {
+    /// Merges as many of the first of `rest` as it can, and returns their number.
+    fn merge_first(&mut self, insts: &[Inst], rest: &[Candidate]) -> Option<usize> {
+        let Candidate {
+            group,
+            offset,
+            index,
+            value,
+        } = rest[0];
+        let make = |access, defs: &[Operand], data: &[Operand], offset| {
+            let scalar_base = insts[index].operands().get(2);
+            let uses: SmallVec<[_; 4]> = [&group.address[0]]
+                .into_iter()
+                .chain(data)
+                .chain(scalar_base)
+                .copied()
+                .collect();
+            Inst::new(Opcode::Memory(group.segment, access), defs, &uses)
+                .at(offset)
+                .on_line(insts[index].line)
+        };
+        if group.segment == Segment::Lds {
+            let ([first, second], size, chunk) = (pair_offsets(rest)?, value.size(), &rest[..2]);
+            let offsets = i32::from_le_bytes([first, second, 0, 0]);
+            if group.is_store {
+                self.replace(
+                    chunk,
+                    [make(
+                        Access::StorePair(4 * size),
+                        &[],
+                        &[value, rest[1].value],
+                        offsets,
+                    )],
+                );
+            } else {
+                let both = self.temps.make(Bank::Vector, 2 * size);
+                chunk.iter().zip([0, size]).for_each(|(member, word)| {
+                    self.aliases.set(member.value, both.slice(word, size))
+                });
+                self.replace(
+                    chunk,
+                    [make(Access::LoadPair(4 * size), &[both], &[], offsets)],
+                );
+            }
+            return Some(2);
+        }
+
+        // The hidden arguments follow a kernel's own, so reading past those is safe.
+        let is_scalar = group.segment == Segment::Constant;
+        let may_overfetch = is_scalar
+            && group.address[0]
+                .temp()
+                .is_some_and(|base| Some(base) == self.arguments);
+        let mut sizes = [8, 4, 2].into_iter().skip(usize::from(!is_scalar));
+        let (size, count) =
+            sizes.find_map(|size: u8| Some((size, members(rest, size.into(), may_overfetch)?)))?;
+        let (chunk, wide) = (&rest[..count], self.temps.make(value.bank()?, size));
+        if group.is_store {
+            let pieces: SmallVec<[_; 4]> = chunk.iter().map(|member| member.value).collect();
+            let collect = Inst::new(Opcode::Collect, &[wide], &pieces).on_line(insts[index].line);
+            self.replace(
+                chunk,
+                [collect, make(Access::Store(4 * size), &[], &[wide], offset)],
+            );
+        } else {
+            let word = |member: &Candidate| ((member.offset - offset) / 4) as u8;
+            chunk.iter().for_each(|member| {
+                self.aliases
+                    .set(member.value, wide.slice(word(member), member.value.size()))
+            });
+            self.replace(chunk, [make(Access::Load(4 * size), &[wide], &[], offset)]);
+        }
+        Some(count)
     }
-    for member in chunk {
-        moved.set(
-            member.value,
-            wide.slice(((member.offset - offset) / 4) as u8, member.value.size()),
+
+    /// Puts `code` in place of the first load, or the last store, and drops the others.
+    fn replace(&mut self, chunk: &[Candidate], code: impl IntoIterator<Item = Inst>) {
+        let indices = || chunk.iter().map(|member| member.index);
+        let kept = if chunk[0].group.is_store {
+            indices().max()
+        } else {
+            indices().min()
+        };
+        self.replacements.extend(
+            indices()
+                .filter(|&index| Some(index) != kept)
+                .map(|index| (index, SmallVec::new())),
         );
+        self.replacements
+            .extend(kept.map(|index| (index, code.into_iter().collect())));
     }
-    inst.opcode = Opcode::Memory(group.segment, Access::Load(4 * size));
-    inst.defs_mut()[0] = wide;
-    (
-        indices.fold(lowest, usize::min),
-        [inst].into_iter().collect(),
-    )
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use ompir_ir::Func;
 
 use crate::finish::Line;
-use crate::mir::{Bank, Cache, Counts, Half, Inst, Opcode, Operand, Regs, Segment, Test};
+use crate::mir::{Access, Bank, Cache, Counts, Half, Inst, Opcode, Operand, Regs, Segment, Test};
 use crate::program::Program;
 use crate::select::Facts;
 
@@ -133,6 +133,10 @@ impl Printer<'_> {
                     .for_each(|count| put!(self.out, " lgkmcnt({count})"));
             }
             Opcode::Memory(Segment::Constant, _) => put!(self.out, ", {:#x}", inst.offset),
+            Opcode::Memory(_, Access::LoadPair(_) | Access::StorePair(_)) => {
+                let [first, second, ..] = inst.offset.to_le_bytes();
+                put!(self.out, " offset0:{first} offset1:{second}");
+            }
             Opcode::Memory(..) if inst.offset != 0 => put!(self.out, " offset:{}", inst.offset),
             _ => {}
         }

@@ -9,6 +9,7 @@ macro_rules! put {
 
 mod code;
 mod data;
+mod debug;
 mod kernel;
 
 use std::fmt::Write;
@@ -34,23 +35,10 @@ pub(crate) fn module<'a>(
         "\t.amdgcn_target \"amdgcn-amd-amdhsa--{}\"\n\t.amdhsa_code_object_version 5\n",
         program.gfx.name()
     );
-    let mut files: Vec<_> = program.files.iter().collect();
-    files.sort_unstable_by_key(|&(_, number)| number);
-    for (&file, number) in files {
-        put!(out, "\t.file {number} ");
-        let path = program.module.text(file).replace('\0', "");
-        quote(
-            if path.is_empty() {
-                b"<unknown>"
-            } else {
-                path.as_bytes()
-            },
-            &mut out,
-        );
-        out.push('\n');
-    }
     out.push_str("\t.text\n");
+    debug::files(program, &mut out);
     out.extend(functions);
+    debug::compile_unit(program, &mut out);
     // Instructions are fetched ahead, so the end of the code is padded: with `s_nop` or `s_code_end`.
     let (align, filler, words) = if program.chip.is_cdna() {
         (6, 0xbf80_0000_u32, 256)

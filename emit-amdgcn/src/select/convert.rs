@@ -78,6 +78,7 @@ impl Selector<'_> {
                 Operand::int(if is_signed { -1 } else { 1 }),
                 Operand::ZERO,
             ),
+            Some(8 | 16) if self.load_extension(value) == Some(signedness) => operand,
             Some(bits @ (8 | 16)) if is_signed && self.are_scalar(&[operand]) => self.salu(
                 if bits == 8 {
                     Opcode::SSext8
@@ -92,13 +93,6 @@ impl Selector<'_> {
                 1,
                 &[operand, Operand::ZERO, Operand::Const(bits)],
             ),
-            // A vector load clears the upper bits.
-            Some(8 | 16)
-                if matches!(self.definition(value), Some((_, Op::Load(_))))
-                    && operand.is_vector() =>
-            {
-                operand
-            }
             Some(bits @ (8 | 16)) => {
                 self.bitwise(BinaryOp::And, operand, Operand::Const((1 << bits) - 1))
             }

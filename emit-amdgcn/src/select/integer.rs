@@ -534,8 +534,11 @@ impl Selector<'_> {
                 &[Operand::ZERO, a, Operand::Const(0x0001_0203)],
             ),
             Intrinsic::FunnelShiftRight => {
-                let operands: [_; 3] = self.operands(inst);
-                self.valu(Opcode::VAlignBit, 1, &operands)
+                let amount = self.get(self.body.operand(inst, 2));
+                let amount = amount
+                    .bits()
+                    .map_or(amount, |bits| Operand::constant(bits % 32, 1));
+                self.valu(Opcode::VAlignBit, 1, &[a, b, amount])
             }
             Intrinsic::CountOnes if a.size() == 1 => self.count_ones(a, Operand::ZERO),
             Intrinsic::CountOnes => {

@@ -1,6 +1,8 @@
 //! Loads, stores and atomic operations.
 
-use ompir_ir::{self as ir, AddrSpace, Error, Ordering, RmwOp, Type, Value};
+use ompir_ir::{
+    self as ir, AddrSpace, CastOp, Error, Op, Ordering, RmwOp, Signedness, Type, Value,
+};
 use ompir_opt::lower::Feature;
 use smallvec::SmallVec;
 
@@ -91,6 +93,25 @@ impl Selector<'_> {
         def
     }
 
+    /// What is in the upper bits of `value`, if it is a load of less than a word.
+    pub(super) fn load_extension(&self, value: Value) -> Option<Signedness> {
+        let (load, Op::Load(_)) = self.body.definition(value)? else {
+            return None;
+        };
+        let is_signed = || {
+            self.body
+                .single_use(load)
+                .is_some_and(|used| self.body.op(used.user) == Op::Cast(CastOp::SExt))
+        };
+        (self.bytes_of(self.body.ty(load)) < 4).then(|| {
+            if is_signed() {
+                Signedness::Signed
+            } else {
+                Signedness::Unsigned
+            }
+        })
+    }
+
     pub(super) fn load(&mut self, inst: ir::Inst, access: ir::Access) -> Result<Operand, Error> {
         let (pointer, ty) = (self.body.operand(inst, 0), self.body.ty(inst));
         let (segment, size, bytes) = (
@@ -115,7 +136,12 @@ impl Selector<'_> {
             }
         }
         let def = self.function.temps.make(Bank::Vector, size);
-        let load = self.memory_inst(segment, Access::Load(bytes), pointer, &[def], &[]);
+        let kind = if self.load_extension(inst.into()) == Some(Signedness::Signed) {
+            Access::LoadSigned
+        } else {
+            Access::Load
+        };
+        let load = self.memory_inst(segment, kind(bytes), pointer, &[def], &[]);
         self.push_access(load, Direction::Load, access);
         Ok(def)
     }

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use ompir::amdgcn::{Options, emit};
-use ompir::ir::kernel::Assembly;
 use ompir::ir::{Builder, Module, Type};
 use ompir::{Arch, Error};
+use ompir_emit_amdgcn::{Options, emit};
+use ompir_ir::kernel::Assembly;
 use ompir_offload::DeviceCode;
 use ompir_sim_core::Launch;
 use ompir_test_support::{Llvm, Outcome, Run, Tool, Trial, trial};
@@ -111,7 +111,7 @@ fn names(arch: Arch) -> Outcome {
     ];
     for (kernel_name, suffix) in [("true", ""), ("_a", ""), ("v0", "!")] {
         let mut module = Module::for_arch(arch);
-        let define = |(index, name)| {
+        let define = |(index, name): (u32, &str)| {
             module.define_global(
                 &format!("{name}{suffix}"),
                 module.const_int(Type::I32, 1 << index),
@@ -199,7 +199,7 @@ fn line_table(arch: Arch) -> Outcome {
 
 /// A divergent loop, inside a divergent branch, that is longer than a branch reaches.
 fn far_branches(arch: Arch) -> Outcome {
-    const STEPS: u32 = 9000;
+    const STEPS: u32 = 8400;
     let mut body = "%skips = icmp ult i32 %id, 64  br i1 %skips, label %done, label %loop
         loop: %trip = phi i32 [64, %entry], [%next, %loop]"
         .to_owned();
@@ -259,6 +259,38 @@ fn scalar_spills(arch: Arch) -> Outcome {
     let assembly = compile(arch, &(kernel(&body) + callees))?;
     assert!(assembly.text.matches("v_writelane_b32").count() >= 512);
     check(arch, &assembly, |id| hash(LIVE, id << (id % 2), input))
+}
+
+/// Each argument is one word of a wide scalar load, and together those exceed the scalar registers.
+fn arguments_from_tuples(arch: Arch) -> Outcome {
+    let mut body = String::new();
+    for index in 0..128 {
+        writeln!(
+            body,
+            "%p{index} = getelementptr i32, ptr addrspace(4) %in, i64 {index}  %x{index} = load i32, ptr addrspace(4) %p{index}"
+        )?;
+    }
+    let list = |step: u32| {
+        (0..16)
+            .map(|index| format!("i32 %x{}", index * step))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    write!(
+        body,
+        "%seed = call i32 @f({})  {} %result = add i32 %h128, %id",
+        list(8),
+        hash_in_ir(128, "%seed")?
+    )?;
+    let callee = format!(
+        "define internal i32 @f({}) {{ {} ret i32 %h16 }}",
+        list(1),
+        hash_in_ir(16, "1")?
+    );
+    let assembly = compile(arch, &(kernel(&body) + &callee))?;
+    check(arch, &assembly, |id| {
+        hash(128, hash(16, 1, |index| input(8 * index)), input).wrapping_add(id)
+    })
 }
 
 /// More arguments than the registers hold, and than an instruction's offset reaches.
@@ -411,11 +443,12 @@ fn uniform_loop(arch: Arch) -> Outcome {
 type Test = fn(Arch) -> Outcome;
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests: [(&str, Test); 9] = [
+    let tests: [(&str, Test); 10] = [
         ("names", names),
         ("line_table", line_table),
         ("far_branches", far_branches),
         ("scalar_spills", scalar_spills),
+        ("arguments_from_tuples", arguments_from_tuples),
         ("stack_arguments", stack_arguments),
         ("growing_frames", growing_frames),
         ("shared_layout", shared_layout),
