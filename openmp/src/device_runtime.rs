@@ -71,6 +71,7 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
     let kernels = kernel::find(module, &graph)?;
     let still_lending = globalise_stack_slots(module, &mut graph, &kernels);
     stack_sharing::serialise_regions(module, &graph, &still_lending);
+    stack_sharing::globalise_copyprivate(module, &mut graph, &kernels)?;
     let mut expanded = combined_loop::fuse(module, &graph, &kernels);
     let contexts = rewrite::kernels(module, &graph, &kernels);
     rewrite::calls(module, &graph, target)?;

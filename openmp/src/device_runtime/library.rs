@@ -34,7 +34,18 @@ const RUNTIME: &[&str] = sources![
 /// What a combined loop needs, apart, so that the commonest kernel indexes a page and not the library.
 static GRID_LOOPS: Shelf = Shelf::new(&[sources!["grid_loops"]]);
 static NVIDIA_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["nvidia"]]);
+static NVIDIA_COMPLEX: Shelf = Shelf::new(&[sources!["complex", "complex_nvidia"]]);
+static AMD_COMPLEX: Shelf = Shelf::new(&[sources!["complex", "complex_amd"]]);
 static AMD_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["amd"]]);
+
+/// In the order of search. One is opened only if something is still missing.
+fn shelves(target: Target) -> [&'static Shelf; 3] {
+    if target == Target::Nvptx {
+        [&GRID_LOOPS, &NVIDIA_RUNTIME, &NVIDIA_COMPLEX]
+    } else {
+        [&GRID_LOOPS, &AMD_RUNTIME, &AMD_COMPLEX]
+    }
+}
 
 /// Whether `func` is a declaration that nobody else answers.
 pub(super) fn may_define(module: &Module, func: Func) -> bool {
@@ -50,11 +61,6 @@ pub(super) fn may_define(module: &Module, func: Func) -> bool {
 /// Defines those of the module's declarations that the library has. Gives the runtime's functions
 /// that are to be expanded where they are called.
 pub(super) fn import(module: &mut Module, target: Target) -> Result<Vec<Func>, Error> {
-    let runtime = if target == Target::Nvptx {
-        &NVIDIA_RUNTIME
-    } else {
-        &AMD_RUNTIME
-    };
     // Rewriting leaves declarations that nothing calls, and they must not fetch anything.
     let graph = CallGraph::new(module);
     for func in module
@@ -64,8 +70,10 @@ pub(super) fn import(module: &mut Module, target: Target) -> Result<Vec<Func>, E
     {
         module.remove_symbol(func);
     }
-    let mut symbols = GRID_LOOPS.import(module)?;
-    symbols.extend(runtime.import(module)?);
+    let mut symbols = Vec::new();
+    for shelf in shelves(target) {
+        symbols.extend(shelf.import(module)?);
+    }
     let is_expanded = |&func: &Func| {
         !module.is_declaration(func) && !module.function_has(func, AttributeFlag::NoInline)
     };
@@ -173,7 +181,7 @@ impl Text {
                     .match_indices('}')
                     .find(is_last)
                     .map_or(rest.len(), |(at, _)| at + 1);
-                self.add_function(&rest[..length], line.contains(".iN("));
+                self.add_function(&rest[..length], line);
             } else if let Some((alias, aliasee)) = line
                 .strip_prefix('@')
                 .and_then(|line| line.split_once(" = alias "))
@@ -189,10 +197,15 @@ impl Text {
         }
     }
 
-    fn add_function(&mut self, function: &str, is_template: bool) {
-        if is_template {
+    fn add_function(&mut self, function: &str, header: &str) {
+        if header.contains(".iN(") {
+            let for_counter = |counter| function.replace("iN", counter) + "\n";
+            self.definitions.extend(["i32", "i64"].map(for_counter));
+        } else if header.contains(".fN(") {
+            let for_real =
+                |(suffix, real)| function.replace("fN", suffix).replace("REAL", real) + "\n";
             self.definitions
-                .extend(["i32", "i64"].map(|counter| function.replace("iN", counter) + "\n"));
+                .extend([("f32", "float"), ("f64", "double")].map(for_real));
         } else {
             self.definitions.push_str(function);
         }
@@ -207,11 +220,11 @@ mod tests {
 
     #[test]
     fn the_library_is_valid_and_agrees_with_the_table() {
-        for (shelf, target) in [
-            (&GRID_LOOPS, Target::Nvptx),
-            (&NVIDIA_RUNTIME, Target::Nvptx),
-            (&AMD_RUNTIME, Target::Amdgcn),
-        ] {
+        let with_shelves = |target| shelves(target).map(|shelf| (shelf, target));
+        for (shelf, target) in [Target::Nvptx, Target::Amdgcn]
+            .into_iter()
+            .flat_map(with_shelves)
+        {
             let text = Text::new(shelf.files.iter().copied().flatten().copied());
             let mut module = ompir_read_llvm_text::read(&text.definitions).unwrap();
             module.retarget(target);

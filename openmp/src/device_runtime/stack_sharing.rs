@@ -2,16 +2,18 @@
 //!
 //! Flang hands a region the addresses of its caller's stack slots, which the workers of a generic
 //! kernel cannot reach. In such a kernel every slot of the sequential code whose address gets away
-//! comes from `__kmpc_alloc_shared` instead, as it would from clang.
+//! comes from `__kmpc_alloc_shared` instead, as it would from clang. Clang has the same gap for
+//! `copyprivate`.
 
 use hashbrown::HashSet;
 use ompir_ir::{
-    AddrSpace, Body, Builder, CastOp, Cfg, Dominators, Editor, Func, Inst, IntPredicate, Intrinsic,
-    Module, Op, RuntimeCall, Type,
+    AddrSpace, Body, Builder, CastOp, Cfg, Dominators, Editor, Error, ErrorKind, Func, Inst,
+    IntPredicate, Intrinsic, Module, Op, RuntimeCall, Type, Value,
 };
 
 use super::kernel::{Kernel, KernelMode};
 use super::region::{self, Parallel};
+use super::rewrite::error_at;
 use crate::call_graph::{CallGraph, Site, as_function, body_of, is_call};
 use crate::pointer::{base_of, is_own_slot};
 
@@ -65,6 +67,54 @@ pub(crate) fn globalise_stack_slots(
     still_lending
 }
 
+/// Makes each list of `copyprivate` variables, and the variables, reachable for the whole team.
+/// Keeps `graph` up to date.
+pub(super) fn globalise_copyprivate(
+    module: &mut Module,
+    graph: &mut CallGraph,
+    kernels: &[Kernel],
+) -> Result<(), Error> {
+    let calls = graph
+        .runtime_calls()
+        .iter()
+        .filter(|(call, _)| *call == RuntimeCall::Copyprivate);
+    let sites: Vec<Site> = calls.map(|&(_, site)| site).collect();
+    for in_function in sites.chunk_by(|first, second| first.func == second.func) {
+        let func = in_function[0].func;
+        let init = kernels.iter().find(|kernel| kernel.init.func == func);
+        globalise(module, func, init.map(|kernel| kernel.init.inst));
+    }
+    for &site in &sites {
+        let body = site.body(module);
+        let allocation = |pointer| {
+            base_of(module, body, pointer)
+                .as_inst()
+                .filter(|&inst| module.runtime_callee(body, inst) == Some(RuntimeCall::AllocShared))
+        };
+        let is_reachable =
+            |pointer: Value| pointer.as_const().is_some() || allocation(pointer).is_some();
+        if !allocation(site.arguments(module)[3])
+            .is_some_and(|list| stored_in(body, list).all(is_reachable))
+        {
+            let message = "on a GPU, a `copyprivate` variable must be a local of fixed size in the function that has the construct";
+            return Err(error_at(module, site, ErrorKind::Unsupported, message));
+        }
+    }
+    if !sites.is_empty() {
+        *graph = CallGraph::new(module);
+    }
+    Ok(())
+}
+
+/// The values that are stored directly into `array`.
+fn stored_in(body: &Body, array: Inst) -> impl Iterator<Item = Value> {
+    let uses = derived(body, array)
+        .into_iter()
+        .flat_map(|address| body.uses(address));
+    uses.filter(|found| matches!(body.op(found.user), Op::Store(_)) && found.index == 1)
+        .map(|found| body.operand(found.user, 0))
+}
+
 /// Leaves the regions that `functions` start to the main thread, whose stack they use.
 pub(super) fn serialise_regions(module: &mut Module, graph: &CallGraph, functions: &HashSet<Func>) {
     for &(call, site) in graph.runtime_calls() {
@@ -94,13 +144,7 @@ fn lends_stack(module: &Module, site: Site) -> bool {
     let (body, parallel) = (site.body(module), Parallel::at(module, site));
     match body.definition(base_of(module, body, parallel.arguments)) {
         Some((array, Op::Alloca(..))) => {
-            let stores = derived(body, array)
-                .into_iter()
-                .flat_map(|address| body.uses(address))
-                .filter(|found| matches!(body.op(found.user), Op::Store(_)) && found.index == 1);
-            stores
-                .into_iter()
-                .any(|found| is_own_slot(module, body, body.operand(found.user, 0)))
+            stored_in(body, array).any(|pointer| is_own_slot(module, body, pointer))
         }
         Some((_, Op::Load(_) | Op::Param(_))) => !module.is_zero(parallel.count),
         _ => false,
@@ -170,13 +214,11 @@ fn globalise(module: &mut Module, func: Func, init: Option<Inst>) {
         };
         let ends: Vec<Inst> = body.all_insts().filter(is_end).collect();
         let mut b = Editor::before(module, body, start);
-        let allocated: Vec<_> = slots
-            .iter()
-            .map(|&(_, size)| b.int(Type::I64, size.into()))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .map(|size| [b.call(allocate, &[size]), size])
-            .collect();
+        let mut allocated = Vec::new();
+        for &(_, size) in &slots {
+            let size = b.int(Type::I64, size.into());
+            allocated.push([b.call(allocate, &[size]), size]);
+        }
         for end in ends {
             b.move_before(end);
             allocated
@@ -212,7 +254,9 @@ fn size_if_lent(module: &Module, body: &Body, inst: Inst) -> Option<u64> {
                 Op::Call(..) => module.runtime_callee(body, found.user).is_some_and(|call| {
                     !matches!(
                         call,
-                        RuntimeCall::DistributeStaticLoop(_) | RuntimeCall::ForStaticLoop(_)
+                        RuntimeCall::DistributeStaticLoop(_)
+                            | RuntimeCall::ForStaticLoop(_)
+                            | RuntimeCall::Copyprivate
                     )
                 }),
                 op => op.address_operand() == Some(found.index),

@@ -29,6 +29,11 @@ const SERIAL_FUNCTIONS: [&str; 14] = [
     "_ZdaPvm",
 ];
 
+/// What the device runtime supplies without side effects, and front ends do not declare as such.
+const READING_FUNCTIONS: [&str; 7] = [
+    "__mulsc3", "__muldc3", "__divsc3", "__divdc3", "memcmp", "strcmp", "strlen",
+];
+
 /// What a call goes to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Callee {
@@ -76,7 +81,12 @@ impl Callee {
                 Self::Defined(callee)
             }
             Some(callee) if SERIAL_FUNCTIONS.contains(&module.symbol_name(callee)) => Self::Serial,
-            Some(callee) if is_scalar_maths(module, callee) => Self::Reader,
+            Some(callee)
+                if is_scalar_maths(module, callee)
+                    || READING_FUNCTIONS.contains(&module.symbol_name(callee)) =>
+            {
+                Self::Reader
+            }
             _ if !body.effects(module, call).contains(Effects::WRITES) => Self::Reader,
             _ if assumptions().any(|assumption| {
                 matches!(

@@ -70,5 +70,18 @@ int main(void) {
     threads = n;
   }
   for (int id = 0; id < threads; id++) EXPECT(seen[id], 10 * ((id + 1) % threads));
+  int wrong = 0;
+#pragma omp target parallel num_threads(37) map(tofrom : wrong)
+  for (int round = 1; round <= 2; round++) {
+    int chosen = -1;
+    double pair[2] = {0};
+#pragma omp single copyprivate(chosen, pair)
+    chosen = 5 * round, pair[1] = round;
+    if (chosen != 5 * round || pair[1] != round) {
+#pragma omp atomic
+      wrong++;
+    }
+  }
+  EXPECT(wrong, 0);
   return verdict();
 }

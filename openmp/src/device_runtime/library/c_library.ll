@@ -28,6 +28,11 @@ define ptr @memset(ptr %to, i32 %value, i64 %size) {
 }
 
 define i32 @memcmp(ptr %left, ptr %right, i64 %size) {
+  %order = call i32 @bytes.compare(ptr %left, ptr %right, i64 %size)
+  ret i32 %order
+}
+
+define internal i32 @bytes.compare(ptr %left, ptr %right, i64 %size) {
 entry:
   br label %test
 test:
@@ -65,3 +70,32 @@ define i64 @labs(i64 %value) {
 }
 @llabs = alias void (), ptr @labs
 @__nv_llabs = alias void (), ptr @labs
+
+define i64 @strlen(ptr %text) {
+entry:
+  br label %scan
+scan:
+  %length = phi i64 [ 0, %entry ], [ %next, %scan ]
+  %place = getelementptr inbounds i8, ptr %text, i64 %length
+  %byte = load i8, ptr %place
+  %next = add nuw i64 %length, 1
+  %is.end = icmp eq i8 %byte, 0
+  br i1 %is.end, label %done, label %scan
+done:
+  ret i64 %length
+}
+
+; The comparison stops at the first difference, and so never reads past the end of `%right`.
+define i32 @strcmp(ptr %left, ptr %right) {
+  %length = call i64 @strlen(ptr %left)
+  %size = add nuw i64 %length, 1
+  %order = call i32 @bytes.compare(ptr %left, ptr %right, i64 %size)
+  ret i32 %order
+}
+
+define ptr @strcpy(ptr %to, ptr %from) {
+  %length = call i64 @strlen(ptr %from)
+  %size = add nuw i64 %length, 1
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %size, i1 false)
+  ret ptr %to
+}

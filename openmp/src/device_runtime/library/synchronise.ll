@@ -117,6 +117,33 @@ define i32 @__kmpc_master(ptr %location, i32 %thread) {
 }
 @__kmpc_single = alias void (), ptr @__kmpc_master
 
+; The list of the thread that ran a `single`.
+@copyprivate.list = internal addrspace(3) global ptr undef, align 8
+
+define void @__kmpc_copyprivate(ptr %location, i32 %thread, i64 %size, ptr %list, ptr %copy, i32 %ran) {
+entry:
+  %is.alone = call i1 @team.is.alone()
+  br i1 %is.alone, label %done, label %choose
+choose:
+  %is.source = icmp ne i32 %ran, 0
+  br i1 %is.source, label %publish, label %published
+publish:
+  store ptr %list, ptr addrspace(3) @copyprivate.list, align 8
+  br label %published
+published:
+  call void @team.barrier()
+  br i1 %is.source, label %copied, label %fetch
+fetch:
+  %source = load ptr, ptr addrspace(3) @copyprivate.list, align 8
+  call void %copy(ptr %list, ptr %source)
+  br label %copied
+copied:
+  call void @team.barrier()
+  br label %done
+done:
+  ret void
+}
+
 ; Locks. A lane that spins keeps the rest of its warp from running where they share a program
 ; counter, so `__kmpc_critical` must be called by one lane at a time. Clang sees to that; for other
 ; front ends the linker turns the section into a loop around `__ompir_try_lock`.
