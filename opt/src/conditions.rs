@@ -179,6 +179,20 @@ impl Prover<'_> {
         self.known(left)?.compare(predicate, self.known(right)?)
     }
 
+    /// Compares what the operands of `inst` are extended from, if both equal their sign extension.
+    fn compare_narrow(&mut self, inst: Inst) -> Option<()> {
+        let source = |index| {
+            let (cast, op) = self.body.definition(self.body.operand(inst, index))?;
+            let source = *self.body.operands(cast).first()?;
+            (op == Op::Cast(CastOp::SExt)
+                || op == Op::Cast(CastOp::ZExt) && self.known(source)?.is_non_negative())
+            .then_some(source)
+        };
+        let (left, right) = source(0).zip(source(1))?;
+        (self.body.value_type(self.module, left) == self.body.value_type(self.module, right))
+            .then(|| self.body.set_operands(inst, &[left, right]))
+    }
+
     fn visit(&mut self, inst: Inst) {
         let (module, op) = (self.module, self.body.op(inst));
         for index in (0..self.body.operands(inst).len()).filter(|_| op != Op::Phi) {
@@ -199,6 +213,9 @@ impl Prover<'_> {
                 .operand_list(inst)
                 .into_iter()
                 .for_each(|operand| self.reconsider(operand, inst, 2));
+        }
+        if let Op::ICmp(_) = op {
+            self.compare_narrow(inst);
         }
         if let Some(value) = self.simplify(inst, op) {
             return self.body.replace_inst(inst, value);

@@ -7,6 +7,7 @@
 //! edges changed, so that a wide switch costs linear time.
 
 mod bypass;
+mod factor;
 mod flatten;
 mod thread;
 
@@ -35,7 +36,13 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
     repeat(
         body,
         module,
-        &[merge_chains, thread::run, flatten::run, bypass::run],
+        &[
+            merge_chains,
+            thread::run,
+            factor::run,
+            flatten::run,
+            bypass::run,
+        ],
     );
     // Side tables are as large as everything that was ever made.
     if body.inst_capacity() > 256 + 2 * body.all_insts().count() {

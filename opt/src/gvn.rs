@@ -12,6 +12,10 @@ use ompir_ir::{
 use self::memory::KnownMemory;
 use crate::{edit, flow};
 
+/// The table starts afresh at this size, so that it stays in cache. A value from so far back would
+/// cost a register for longer than it saves.
+const MAX_LEADERS: usize = 14_000;
+
 /// What decides an instruction's result.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Expression {
@@ -27,7 +31,8 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
     let dominators = Dominators::new(&cfg);
     let mut memory = KnownMemory::new(body, module, func, &cfg, &dominators);
     // In preorder, an entry that does not dominate the current block never will again.
-    let mut leaders = HashMap::<Expression, Inst>::with_capacity(body.all_insts().count() / 2);
+    let mut leaders =
+        HashMap::<Expression, Inst>::with_capacity((body.inst_capacity() / 2).min(MAX_LEADERS));
     for &block in dominators.preorder() {
         memory.enter(block);
         let mut cursor = body.first_inst(block);
@@ -37,6 +42,9 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
                 memory.visit(body, inst);
                 continue;
             };
+            if leaders.len() == MAX_LEADERS {
+                leaders.clear();
+            }
             match leaders.entry(expression) {
                 Entry::Occupied(entry)
                     if body

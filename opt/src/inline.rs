@@ -77,8 +77,15 @@ pub(crate) fn run(module: &mut Module, _: &mut Vec<Remark>) -> Result<(), Error>
         }
         for wave in plan(module, &references, &mut callees, may_defer) {
             let sizes = parallel::edit_bodies(module, &wave, |body, module, func| {
+                let own_size = callees[func].size;
                 inline_into(body, module, func, &callees);
-                inlinable_size(body, module, func, &callees)
+                // In a chain of functions that all stay, each would otherwise hold copies of all below it.
+                let is_bloated = |size| {
+                    own_size.is_some_and(|own| size > 40 + 4 * own)
+                        && !module[func].symbol.linkage.is_discardable()
+                        && !module.function_has(func, AttributeFlag::AlwaysInline)
+                };
+                inlinable_size(body, module, func, &callees).filter(|&size| !is_bloated(size))
             });
             for (func, size) in wave.into_iter().zip(sizes) {
                 (callees[func].size, callees[func].is_finished) = (size, true);
@@ -134,7 +141,8 @@ fn plan(
             } else if !(may_defer
                 && callees[func].is_referenced_once
                 && callees[func].size.is_some()
-                && members.len() == 1)
+                && members.len() == 1
+                && !body.blocks().any(|block| splice::has_wide_phi(body, block)))
             {
                 waves.resize_with(waves.len().max(height + 1), Vec::new);
                 waves[height].push(func);
@@ -183,6 +191,7 @@ fn inline_into(body: &mut Body, module: &Module, caller: Func, callees: &Callees
     let is_call = |body: &Body, inst| matches!(body.op(inst), Op::Call(..));
     splice::gather_static_slots(body);
     for round in 0..MAX_DEPTH {
+        splice::shield_wide_phis(body);
         // Last first, so that each split moves only the instructions up to the next call.
         let mut pending: Vec<(Inst, u32)> = body
             .all_insts()

@@ -15,6 +15,9 @@ use crate::scoped::ScopedMap;
 /// How many writes and joins one search may pass.
 const BUDGET: usize = 96;
 
+/// How many it may pass once the searches of a function have used up their common fuel.
+const MIN_BUDGET: usize = 6;
+
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
 enum State {
     #[default]
@@ -42,6 +45,8 @@ pub(super) struct KnownMemory<'a> {
     /// By base and offset.
     witnesses: ScopedMap<(Value, i64), Witness>,
     current: State,
+    /// How many more steps all searches may take.
+    fuel: usize,
 }
 
 impl<'a> KnownMemory<'a> {
@@ -82,6 +87,7 @@ impl<'a> KnownMemory<'a> {
             at_end,
             witnesses,
             current: State::Entry,
+            fuel: 64 * BUDGET + 4 * body.inst_capacity(),
         }
     }
 
@@ -213,7 +219,8 @@ impl<'a> KnownMemory<'a> {
     ) -> bool {
         let mut seen = SmallVec::<[State; 16]>::new();
         let mut pending: SmallVec<[State; 16]> = smallvec::smallvec![state];
-        for _ in 0..BUDGET {
+        for _ in 0..BUDGET.min(MIN_BUDGET + self.fuel) {
+            self.fuel = self.fuel.saturating_sub(1);
             match pending.pop() {
                 None => return true,
                 Some(state) if state == earlier || seen.contains(&state) => {}

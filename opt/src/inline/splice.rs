@@ -80,6 +80,48 @@ pub(super) fn gather_static_slots(body: &mut Body) {
     }
 }
 
+pub(super) fn has_wide_phi(body: &Body, block: Block) -> bool {
+    body.phis(block)
+        .next()
+        .is_some_and(|phi| body.operands(phi).len() > 64)
+}
+
+/// Splitting a block searches the phis of its successors. So that this stays cheap, the terminators
+/// that lead to wide phis get blocks of their own, all at once.
+pub(super) fn shield_wide_phis(body: &mut Body) {
+    if !body.blocks().any(|block| has_wide_phi(body, block)) {
+        return;
+    }
+    let needs_shield = |&block: &Block| {
+        body.successors(block)
+            .iter()
+            .any(|&next| has_wide_phi(body, next))
+            && body
+                .insts(block)
+                .any(|inst| matches!(body.op(inst), Op::Call(..)))
+    };
+    let mut shields = SecondaryMap::<Block, PackedOption<Block>>::new();
+    for block in body.blocks().filter(needs_shield).collect::<Vec<_>>() {
+        let Some(terminator) = body.last_inst(block) else {
+            continue;
+        };
+        let shield = body.create_block(None);
+        body.insert_block_after(shield, block);
+        body.append_inst(terminator, shield);
+        body.append_branch(block, shield);
+        shields[block] = shield.into();
+    }
+    for phi in body
+        .blocks()
+        .flat_map(|block| body.phis(block))
+        .collect::<Vec<_>>()
+    {
+        body.block_operands_mut(phi)
+            .iter_mut()
+            .for_each(|source| *source = shields[*source].expand().unwrap_or(*source));
+    }
+}
+
 fn is_static_slot(body: &Body, inst: Inst) -> bool {
     matches!(body.op(inst), Op::Alloca(..))
         && body.block_of(inst) == Some(body.entry())

@@ -83,8 +83,29 @@ impl Reducer<'_> {
             .is_some_and(|index| index.as_const().is_none())
             && self
                 .address_cost(body, inst, 0)
-                .is_some_and(|cost| cost >= MIN_COST)
+                .is_some_and(|cost| cost + u32::from(self.is_free_to_start(body, inst)) >= MIN_COST)
             && !body.users(inst).all(continues)
+    }
+
+    /// Whether the pointer would need no setting up, and AMD several instructions without it.
+    fn is_free_to_start(&self, body: &Body, address: Inst) -> bool {
+        let counter = || {
+            let widened = body
+                .operands(address)
+                .get(1)?
+                .as_inst()
+                .filter(|&inst| matches!(body.op(inst), Op::Cast(_)))?;
+            self.nest
+                .counter(body, self.shape, body.operand(widened, 0).as_inst()?)
+        };
+        self.module.target() == Some(ompir_ir::Target::Amdgcn)
+            && counter().is_some_and(|counter| {
+                counter
+                    .start
+                    .as_const()
+                    .and(counter.step.as_const())
+                    .is_some()
+            })
     }
 
     /// What each iteration spends on `pointer`, if it is a progression.

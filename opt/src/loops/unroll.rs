@@ -1,22 +1,32 @@
-//! Full unrolling of innermost loops whose trip count is constant.
+//! Full unrolling of loops whose trip count has a constant bound.
 //!
-//! The count is found by running the latch's test on constants, so any progression will do, and
+//! The bound is found by running the loop's tests on constants, so any progression will do, and
 //! what that folds is not charged to the copies. Unrolling pays most where it makes the indices
-//! of a stack slot constant, since the slot can then be promoted.
+//! of a stack slot constant, since the slot can then be promoted. Only that, or a request, unrolls
+//! a loop that holds another.
 
+use cranelift_entity::EntitySet;
 use hashbrown::HashMap;
-use ompir_ir::{Block, Body, Const, Effects, Func, Inst, MetadataOperand, Module, Op, Value};
+use ompir_ir::{
+    BinaryOp, Block, Body, Const, Effects, Func, Inst, MetadataOperand, Module, Op, Type, Value,
+};
 use smallvec::SmallVec;
 
 use super::repair::{Repair, place_of};
 use super::{Nest, Shape, can_copy, copy, only, property};
-use crate::address::Address;
-use crate::{cost, flow, fold, simplify};
+use crate::address::{Address, slot_size};
+use crate::{cost, edit, flow, fold, simplify};
 
 /// The size that a loop may grow to: plainly, if that frees a stack slot, and if the user asks.
 const PLAIN_SIZE: u32 = 300;
 const SLOT_SIZE: u32 = 2000;
 const REQUESTED_SIZE: u32 = 16_000;
+
+/// A larger slot would not fit in registers anyway.
+const MAX_SLOT_BYTES: u64 = 512;
+
+/// Loops of more blocks are not looked at, which keeps deep nests linear.
+const MAX_BLOCKS: usize = 64;
 
 /// Each round unrolls one level of a nest.
 const MAX_ROUNDS: usize = 4;
@@ -29,235 +39,341 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
             return;
         };
         let mut repair = Repair::default();
-        let mut is_changed = false;
-        for id in nest.loops.iter().filter(|&id| nest.loops.is_innermost(id)) {
-            if let Some(shape) = nest.shape(body, id)
-                && let Some((trips, size)) =
-                    trip_count(body, module, &nest, shape).filter(|&(_, size)| size <= allowance)
+        // The loops that were unrolled, and those around them.
+        let mut changed = EntitySet::new();
+        for id in nest.loops.iter().rev() {
+            if !changed.contains(id)
+                && let Some(candidate) = nest
+                    .shape(body, id)
+                    .and_then(|shape| Candidate::new(module, &nest, shape))
+                && let Some((trips, size)) = candidate.trip_count(body, allowance)
             {
-                allowance -= size;
-                is_changed |= unroll(body, module, &nest, shape, trips, &mut repair).is_some();
+                allowance = allowance.saturating_sub(size);
+                candidate.unroll(body, trips, &mut repair);
+                changed.insert(id);
             }
+            changed.extend(nest.loops.parent(id).filter(|_| changed.contains(id)));
         }
-        if !is_changed {
+        if changed.is_empty() {
             return;
         }
         repair.finish(body, module);
-        flow::tidy(body, module, func);
         simplify::run(body, module, func);
         flow::tidy(body, module, func);
     }
 }
 
-fn size_limit(body: &Body, module: &Module, nest: &Nest, shape: Shape) -> Option<u32> {
-    let has = |name| property(body, module, shape, name);
-    let count = has("llvm.loop.unroll.count").and_then(|arguments| match arguments.first()?.1 {
-        MetadataOperand::Const(count) => module.as_unsigned(count),
-        _ => None,
-    });
-    if has("llvm.loop.unroll.disable").is_some() || count == Some(1) {
-        return None;
-    }
-    let indexes_slot = |inst| {
-        matches!(body.op(inst), Op::Gep(_))
-            && body.operands(inst)[1..]
-                .iter()
-                .any(|&index| !nest.is_invariant(body, shape.id, index))
-            && {
-                let slot = Address::of(body, module, inst.into()).slot(body);
-                slot.and_then(|slot| crate::address::slot_size(body, module, slot))
-                    .is_some_and(|bytes| bytes <= 512)
-            }
-    };
-    Some(match () {
-        () if has("llvm.loop.unroll.full")
-            .or(has("llvm.loop.unroll.enable"))
-            .is_some()
-            || count.is_some() =>
-        {
-            REQUESTED_SIZE
-        }
-        () if nest.insts(body, shape.id).any(indexes_slot) => SLOT_SIZE,
-        () => PLAIN_SIZE,
-    })
+struct Candidate<'a> {
+    module: &'a Module,
+    nest: &'a Nest,
+    shape: Shape,
+    /// In reverse postorder.
+    blocks: SmallVec<[Block; 8]>,
 }
 
-/// How often the latch runs at most, and the size of that many copies, if that is acceptable.
-fn trip_count(body: &Body, module: &Module, nest: &Nest, shape: Shape) -> Option<(u32, u32)> {
-    let (branch, exit) = nest.latch_exit(body, shape)?;
-    let mut values: HashMap<Inst, Const> = body
-        .phis(shape.header)
-        .filter_map(|phi| Some((phi, body.phi_value(phi, shape.preheader)?.as_const()?)))
-        .collect();
-    let value_of = |values: &HashMap<Inst, Const>, value: Value| {
-        value
-            .as_const()
-            .or_else(|| values.get(&value.as_inst()?).copied())
+/// The values that are constant in one iteration.
+type Constants = HashMap<Inst, Const>;
+
+fn constant(constants: &Constants, value: Value) -> Option<Const> {
+    value
+        .as_const()
+        .or_else(|| constants.get(&value.as_inst()?).copied())
+}
+
+fn record(constants: &mut Constants, inst: Inst, value: Option<Const>) {
+    match value {
+        Some(value) => constants.insert(inst, value),
+        None => constants.remove(&inst),
     };
-    let mut limit = None;
-    let mut size = 0;
-    for trips in 1.. {
-        for inst in nest
-            .insts(body, shape.id)
-            .filter(|&inst| body.op(inst) != Op::Phi && inst != branch)
-        {
-            let operands = body
-                .operands(inst)
-                .iter()
-                .map(|&operand| value_of(&values, operand))
-                .collect::<Option<SmallVec<[Const; 4]>>>();
-            match operands.and_then(|operands| {
-                fold::evaluate(module, body.op(inst), body.ty(inst), &operands)
-            }) {
-                Some(constant) => _ = values.insert(inst, constant),
-                None => {
-                    values.remove(&inst);
-                    let is_offset = matches!(body.op(inst), Op::Gep(_))
-                        && body.operands(inst)[1..]
-                            .iter()
-                            .all(|&index| value_of(&values, index).is_some());
-                    size += if is_offset {
-                        0
-                    } else {
-                        cost::of(body, module, inst)
-                    };
-                }
-            }
-        }
-        let is_last = flow::destination(
-            body,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(module: &'a Module, nest: &'a Nest, shape: Shape) -> Option<Self> {
+        let mut blocks = SmallVec::from_slice(
+            Some(nest.loops.blocks(shape.id)).filter(|blocks| blocks.len() <= MAX_BLOCKS)?,
+        );
+        blocks.sort_unstable_by_key(|&block| nest.cfg.position(block));
+        Some(Self {
             module,
-            branch,
-            value_of(&values, body.operand(branch, 0))?.into(),
-        )? == exit;
-        let limit = *limit.get_or_insert_with(|| {
-            is_unrollable(body, module, nest, shape)
-                .then(|| size_limit(body, module, nest, shape))
-                .flatten()
-                .unwrap_or(0)
-        });
-        let copied = trips * nest.insts(body, shape.id).count() as u32;
-        if limit == 0 || trips > 1 && (size > limit || copied > 4 * limit) {
+            nest,
+            shape,
+            blocks,
+        })
+    }
+
+    fn contains(&self, block: Block) -> bool {
+        self.nest.loops.contains(self.shape.id, block)
+    }
+
+    fn insts(&self, body: &Body) -> impl Iterator<Item = Inst> {
+        self.blocks.iter().flat_map(|&block| body.insts(block))
+    }
+
+    fn size_limit(&self, body: &Body) -> Option<u32> {
+        let Self {
+            module,
+            nest,
+            shape,
+            ..
+        } = *self;
+        let has = |name| property(body, module, shape, name);
+        let count =
+            has("llvm.loop.unroll.count").and_then(|arguments| match arguments.first()?.1 {
+                MetadataOperand::Const(count) => module.as_unsigned(count),
+                _ => None,
+            });
+        // Lanes that leave early would meet the others at another point than before.
+        let has_one_exit = only(nest.loops.exit_edges(&nest.cfg, shape.id)).is_some();
+        let is_allowed = |inst| {
+            can_copy(body, module, inst)
+                && (has_one_exit || !body.effects(module, inst).contains(Effects::CONVERGENT))
+        };
+        if has("llvm.loop.unroll.disable").is_some()
+            || count == Some(1)
+            || !self.insts(body).all(is_allowed)
+        {
             return None;
         }
-        if is_last {
-            return Some((trips, size));
-        }
-        let next: SmallVec<[_; 4]> = body
-            .phis(shape.header)
-            .map(|phi| {
-                (
-                    phi,
-                    body.phi_value(phi, shape.latch)
-                        .and_then(|value| value_of(&values, value)),
-                )
-            })
-            .collect();
-        for (phi, value) in next {
-            match value {
-                Some(constant) => values.insert(phi, constant),
-                None => values.remove(&phi),
-            };
-        }
-    }
-    None
-}
-
-/// Lanes that leave early would meet the others at another point than before, so a loop with a
-/// convergent operation must have just the one exit.
-fn is_unrollable(body: &Body, module: &Module, nest: &Nest, shape: Shape) -> bool {
-    let has_one_exit = only(nest.loops.exit_edges(&nest.cfg, shape.id)).is_some();
-    let is_allowed = |inst| {
-        can_copy(body, module, inst)
-            && (has_one_exit || !body.effects(module, inst).contains(Effects::CONVERGENT))
-    };
-    let is_ordered =
-        |&block: &Block| block == shape.header || !flow::is_cycle_header(&nest.cfg, block);
-    nest.loops.blocks(shape.id).iter().all(is_ordered) && nest.insts(body, shape.id).all(is_allowed)
-}
-
-/// Puts `trips` copies of the loop in its place, and leaves the original unreachable.
-fn unroll(
-    body: &mut Body,
-    module: &Module,
-    nest: &Nest,
-    shape: Shape,
-    trips: u32,
-    repair: &mut Repair,
-) -> Option<()> {
-    let blocks = nest.loops.blocks(shape.id);
-    let is_inside = |block| nest.loops.contains(shape.id, block);
-    let (branch, exit) = nest.latch_exit(body, shape)?;
-    // What is needed after the loop is stored where it is computed, and the copies store it too.
-    for inst in nest.insts(body, shape.id).collect::<Vec<_>>() {
-        if body
-            .uses(inst)
-            .any(|found| place_of(body, found).is_some_and(|block| !is_inside(block)))
+        let indexes_slot = |inst| {
+            let varies = matches!(body.op(inst), Op::Gep(_))
+                && body.operands(inst)[1..]
+                    .iter()
+                    .any(|&index| !nest.is_invariant(body, shape.id, index));
+            varies
+                && Address::of(body, module, inst.into())
+                    .slot(body)
+                    .and_then(|slot| slot_size(body, module, slot))
+                    .is_some_and(|bytes| bytes <= MAX_SLOT_BYTES)
+        };
+        if has("llvm.loop.unroll.full")
+            .or(has("llvm.loop.unroll.enable"))
+            .is_some()
+            || count.is_some()
         {
-            let variable = repair.variable(body, inst);
-            Repair::redirect(body, inst, variable, is_inside);
-            Repair::set(
-                body,
-                variable,
-                inst.into(),
-                body.last_inst(body.block_of(inst)?)?,
-            );
+            Some(REQUESTED_SIZE)
+        } else if self.insts(body).any(indexes_slot) {
+            Some(SLOT_SIZE)
+        } else {
+            Some(if nest.loops.is_innermost(shape.id) {
+                PLAIN_SIZE
+            } else {
+                0
+            })
         }
     }
-    let exit_entries: Vec<(Block, Inst, Value)> = nest
-        .loops
-        .exit_edges(&nest.cfg, shape.id)
-        .flat_map(|(from, to)| {
-            let body = &*body;
-            body.phis(to)
-                .filter_map(move |phi| Some((from, phi, body.phi_value(phi, from)?)))
-        })
-        .collect();
-    let phis = body.phi_list(shape.header);
-    let mut values = HashMap::<Value, Value>::new();
-    let mut copies = HashMap::<Block, Block>::new();
-    let (mut jump, mut source) = (body.last_inst(shape.preheader)?, shape.preheader);
-    for trip in 1..=trips {
-        let map =
-            |values: &HashMap<Value, Value>, value| values.get(&value).copied().unwrap_or(value);
-        let entering: SmallVec<[Value; 8]> = phis
-            .iter()
-            .filter_map(|&phi| body.phi_value(phi, source))
-            .map(|value| map(&values, value))
-            .collect();
-        values.extend(phis.iter().map(|&phi| phi.into()).zip(entering));
-        for &block in blocks {
-            let new = body.create_block(body.block_name(block));
-            body.insert_block_before(new, shape.header);
-            copies.insert(block, new);
+
+    /// How many iterations start at most, and the size of that many copies, if that is acceptable.
+    fn trip_count(&self, body: &Body, allowance: u32) -> Option<(u32, u32)> {
+        let Shape {
+            preheader,
+            header,
+            latch,
+            ..
+        } = self.shape;
+        let mut constants = Constants::new();
+        let (mut source, mut limit, mut size, mut copied) = (preheader, None, 0, 0);
+        for trips in 1.. {
+            let entering: SmallVec<[_; 4]> = body
+                .phis(header)
+                .map(|phi| {
+                    (
+                        phi,
+                        body.phi_value(phi, source)
+                            .and_then(|value| constant(&constants, value)),
+                    )
+                })
+                .collect();
+            entering.iter().find(|entry| entry.1.is_some())?;
+            entering
+                .into_iter()
+                .for_each(|(phi, value)| record(&mut constants, phi, value));
+            let (mut is_bounded, mut is_last) = (false, false);
+            for inst in self.insts(body).filter(|&inst| body.op(inst) != Op::Phi) {
+                let value = self.evaluate(body, &constants, inst);
+                record(&mut constants, inst, value);
+                let exit_test = self.exit_test(body, &constants, inst);
+                is_bounded |= exit_test.is_some();
+                is_last |= exit_test == Some(true);
+                let is_offset = matches!(body.op(inst), Op::Gep(_))
+                    && body.operands(inst)[1..]
+                        .iter()
+                        .all(|&index| constant(&constants, index).is_some());
+                let is_folded = value.is_some() || is_offset || exit_test.is_some();
+                size = u32::saturating_add(
+                    size,
+                    if is_folded {
+                        0
+                    } else {
+                        cost::of(body, self.module, inst)
+                    },
+                );
+                copied += 1;
+            }
+            let limit = (*limit
+                .get_or_insert_with(|| is_bounded.then(|| self.size_limit(body))?))?
+            .min(allowance);
+            if trips > 1 && (size > limit || copied > 4 * limit) {
+                return None;
+            }
+            if is_last {
+                return Some((trips, size.max(copied / 4)));
+            }
+            source = latch;
         }
-        flow::make_jump(body, module, jump, copies[&shape.header]);
-        for &block in blocks {
-            let mut cursor = if block == shape.header {
-                body.first_non_phi(block)
-            } else {
-                body.first_inst(block)
-            };
-            while let Some(inst) = cursor {
-                cursor = body.next_inst(inst);
-                let new = copy(body, module, inst);
-                body.map_operands(new, |operand| map(&values, operand));
-                body.block_operands_mut(new)
-                    .iter_mut()
-                    .for_each(|target| *target = copies.get(target).copied().unwrap_or(*target));
-                body.append_inst(new, copies[&block]);
-                values.insert(inst.into(), new.into());
+        None
+    }
+
+    fn evaluate(&self, body: &Body, constants: &Constants, inst: Inst) -> Option<Const> {
+        let operands = body
+            .operands(inst)
+            .iter()
+            .map(|&operand| constant(constants, operand));
+        fold::evaluate(
+            self.module,
+            body.op(inst),
+            body.ty(inst),
+            &operands.collect::<Option<SmallVec<[Const; 4]>>>()?,
+        )
+    }
+
+    /// If every iteration reaches the branch `inst`, and a constant test is among its reasons to
+    /// leave the loop: whether that test makes it leave now.
+    fn exit_test(&self, body: &Body, constants: &Constants, inst: Inst) -> Option<bool> {
+        let block = body.block_of(inst).filter(|&block| {
+            body.op(inst) == Op::CondBr && self.nest.dominators.dominates(block, self.shape.latch)
+        })?;
+        let leaves_if = body
+            .block_operands(inst)
+            .iter()
+            .position(|&target| !self.contains(target))?
+            == 0;
+        let truth = |value| {
+            self.module
+                .as_unsigned(constant(constants, value)?)
+                .map(|bit| bit != 0)
+        };
+        let condition = body.operand(inst, 0);
+        let reasons = match body
+            .definition(condition)
+            .map(|(test, op)| (op, body.operands(test)))
+        {
+            Some((Op::Binary(op), &[first, second]))
+                if op
+                    == if leaves_if {
+                        BinaryOp::Or
+                    } else {
+                        BinaryOp::And
+                    } =>
+            {
+                [first, second]
+            }
+            Some((Op::Select, &[first, if_true, second]))
+                if leaves_if && truth(if_true) == Some(true) =>
+            {
+                [first, second]
+            }
+            Some((Op::Select, &[first, second, if_false]))
+                if !leaves_if && truth(if_false) == Some(false) =>
+            {
+                [first, second]
+            }
+            _ => [condition; 2],
+        };
+        let is_own = self.nest.loops.innermost(block) == Some(self.shape.id);
+        reasons
+            .into_iter()
+            .filter(|_| is_own)
+            .filter_map(truth)
+            .map(|holds| holds == leaves_if)
+            .max()
+    }
+
+    /// Puts `trips` copies of the loop in its place, and leaves the original unreachable.
+    fn unroll(&self, body: &mut Body, trips: u32, repair: &mut Repair) -> Option<()> {
+        let Shape {
+            id,
+            preheader,
+            header,
+            latch,
+        } = self.shape;
+        // What is needed after the loop is stored where it is computed, and the copies store it too.
+        for inst in self.insts(body).collect::<Vec<_>>() {
+            if body
+                .uses(inst)
+                .any(|found| place_of(body, found).is_some_and(|block| !self.contains(block)))
+            {
+                let variable = repair.variable(body, inst);
+                Repair::redirect(body, inst, variable, |block| self.contains(block));
+                Repair::set(
+                    body,
+                    variable,
+                    inst.into(),
+                    body.last_inst(body.block_of(inst)?)?,
+                );
             }
         }
-        for &(from, phi, value) in exit_entries
-            .iter()
-            .filter(|entry| entry.0 != shape.latch || trip == trips)
-        {
-            body.push_entry(phi, map(&values, value), copies[&from]);
+        let mut exit_entries = Vec::new();
+        for (from, to) in self.nest.loops.exit_edges(&self.nest.cfg, id) {
+            exit_entries.extend(
+                body.phis(to)
+                    .filter_map(|phi| Some((from, phi, body.phi_value(phi, from)?))),
+            );
         }
-        (jump, source) = (values[&Value::from(branch)].as_inst()?, shape.latch);
-        body.details_mut(jump).metadata = ompir_ir::Attachments::EMPTY;
+        let phis = body.phi_list(header);
+        let originals: Vec<Inst> = self.insts(body).skip(phis.len()).collect();
+        let (mut values, mut copies) = (
+            HashMap::<Value, Value>::new(),
+            HashMap::<Block, Block>::new(),
+        );
+        let map =
+            |values: &HashMap<Value, Value>, value| values.get(&value).copied().unwrap_or(value);
+        let (mut jump, mut source) = (body.last_inst(preheader)?, preheader);
+        for _ in 0..trips {
+            let entering: SmallVec<[Value; 8]> = phis
+                .iter()
+                .filter_map(|&phi| body.phi_value(phi, source))
+                .map(|value| map(&values, value))
+                .collect();
+            values.extend(phis.iter().map(|&phi| phi.into()).zip(entering));
+            for &block in &self.blocks {
+                let new = body.create_block(body.block_name(block));
+                body.insert_block_before(new, header);
+                copies.insert(block, new);
+            }
+            body.replace_block_operand(jump, header, copies[&header]);
+            let made: Vec<Inst> = originals
+                .iter()
+                .map(|&inst| copy(body, self.module, inst))
+                .collect();
+            values.extend(
+                originals
+                    .iter()
+                    .zip(&made)
+                    .map(|(&inst, &new)| (Value::from(inst), Value::from(new))),
+            );
+            for (&inst, &new) in originals.iter().zip(&made) {
+                let is_phi = body.op(inst) == Op::Phi;
+                body.map_operands(new, |operand| map(&values, operand));
+                let blocks = body
+                    .block_operands_mut(new)
+                    .iter_mut()
+                    .filter(|block| is_phi || **block != header);
+                blocks.for_each(|block| *block = copies.get(block).copied().unwrap_or(*block));
+                body.append_inst(new, copies[&body.block_of(inst)?]);
+            }
+            for &(from, phi, value) in &exit_entries {
+                body.push_entry(phi, map(&values, value), copies[&from]);
+            }
+            (jump, source) = (body.last_inst(copies[&latch])?, latch);
+            let details = body.details_mut(jump);
+            details.metadata =
+                edit::retain_metadata(self.module, details.metadata, |kind, _| kind != "llvm.loop");
+        }
+        let beyond = body.create_block(None);
+        body.insert_block_before(beyond, header);
+        let end = body.create_inst(Op::Unreachable, Type::VOID, &[], &[]);
+        body.append_inst(end, beyond);
+        body.replace_block_operand(jump, header, beyond);
+        Some(())
     }
-    flow::make_jump(body, module, jump, exit);
-    Some(())
 }

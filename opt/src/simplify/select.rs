@@ -51,6 +51,7 @@ impl Simplifier<'_> {
                 let opposite = self.not(condition);
                 Some(self.select(opposite, if_false, if_true))
             }
+            (_, Some(0)) if self.implies(condition, if_true) => Some(condition),
             // Unlike `and` and `or`, a select hides poison in the arm that it does not choose.
             (_, Some(0)) if ty == Type::I1 && self.is_never_poison(if_true, 3) => {
                 Some(self.binary(BinaryOp::And, condition, if_true, Flags::empty()))
@@ -61,6 +62,17 @@ impl Simplifier<'_> {
             _ if ty.is_int() => self.extremum(condition, if_true, if_false),
             _ => None,
         }
+    }
+
+    /// Whether `condition` is a conjunction of `part` with something.
+    fn implies(&self, condition: Value, part: Value) -> bool {
+        let short_circuit = self
+            .operands_of(condition, Op::Select)
+            .filter(|&[_, _, otherwise]| self.module.is_zero(otherwise));
+        short_circuit
+            .map(|[first, second, _]| [first, second])
+            .or_else(|| self.as_binary(condition, BinaryOp::And))
+            .is_some_and(|parts| parts.contains(&part))
     }
 
     fn is_comparison(&self, value: Value) -> bool {

@@ -80,3 +80,21 @@ goes_on:
 done:
   ret void
 }
+
+; Both arms load and store the same cell, so only the arithmetic is left to choose.
+define void @factored(ptr %cell, i1 %c) {
+entry:
+  br i1 %c, label %left, label %right
+left:
+  %first = load i32, ptr %cell
+  %more = add i32 %first, 1
+  store i32 %more, ptr %cell
+  br label %join
+right:
+  %second = load i32, ptr %cell
+  %less = add i32 %second, -1
+  store i32 %less, ptr %cell
+  br label %join
+join:
+  ret void
+}

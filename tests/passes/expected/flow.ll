@@ -74,3 +74,13 @@ goes_on:
 done:
   ret void
 }
+
+define void @factored(ptr %cell, i1 %c) {
+entry:
+  %first = load i32, ptr %cell, align 4
+  %more = add i32 %first, 1
+  %less = add i32 %first, -1
+  %0 = select i1 %c, i32 %more, i32 %less
+  store i32 %0, ptr %cell, align 4
+  ret void
+}
