@@ -61,7 +61,7 @@ impl Program {
         let is_lock = |symbol: Symbol| {
             symbol
                 .as_global()
-                .is_some_and(|global| self.is_builder_variable(global))
+                .is_some_and(|global| self.locks.contains(&global))
         };
         let is_root = |&symbol: &Symbol| {
             !module.symbol(symbol).linkage.is_local()
@@ -83,10 +83,6 @@ impl Program {
         uses_a_device && self.options.offloading != Offloading::Disabled
     }
 
-    fn is_builder_variable(&self, global: Global) -> bool {
-        self.device_variables.contains(&global) && !self.exports.contains(&global.into())
-    }
-
     /// The name by which a device image knows `global`, which is declared target.
     fn device_name(&self, global: Global) -> String {
         let name = self.module.symbol_name(global);
@@ -102,7 +98,12 @@ impl Program {
         for (entry, global) in self.entries() {
             if module[global].symbol.linkage.is_local() {
                 module.rename(global, &entry.host_symbol());
-                module[global].symbol.linkage = Linkage::Weak;
+                // Units of one name may share a kernel's byte, but not a variable.
+                module[global].symbol.linkage = if entry.size.is_some() {
+                    Linkage::External
+                } else {
+                    Linkage::Weak
+                };
             }
         }
     }

@@ -27,9 +27,9 @@ pub struct Program {
     pub(crate) kernels: Vec<Kernel>,
     /// What `declare target` has named, in order.
     pub(crate) exports: Vec<Symbol>,
-    /// The variables that a device has a copy of: the exported ones, and the builder's locks
-    /// and scratch.
+    /// The variables that a device has a copy of: the exported ones, and the locks.
     pub(crate) device_variables: HashSet<Global>,
+    pub(crate) locks: HashSet<Global>,
     pub(crate) variants: Vec<(Func, DeviceKind, Func)>,
     pub(crate) requirements: Vec<Requirement>,
     /// The types whose bytes travel between host and device, with who first sent each.
@@ -163,6 +163,7 @@ impl Program {
             kernels: Vec::new(),
             exports: Vec::new(),
             device_variables: HashSet::new(),
+            locks: HashSet::new(),
             variants: Vec::new(),
             requirements: Vec::new(),
             transferred_types: Vec::new(),

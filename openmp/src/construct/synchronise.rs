@@ -213,6 +213,7 @@ impl<'p> OmpBuilder<'p> {
         (module[lock].symbol.linkage, module[lock].symbol.align) =
             (Linkage::Common, Some(Align::covering(8)));
         self.program.device_variables.insert(lock);
+        self.program.locks.insert(lock);
         self.address_of(lock)
     }
 

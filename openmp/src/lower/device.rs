@@ -241,11 +241,12 @@ impl Program {
 
     /// Only what is declared target is seen from outside.
     fn set_linkage(&self, module: &mut Module, reach: &Reach, device: Device) {
+        let exports: HashSet<Symbol> = self.exports.iter().copied().collect();
         for &symbol in &reach.symbols {
             if module.is_declaration(symbol) {
                 continue;
             }
-            let is_exported = self.exports.contains(&symbol);
+            let is_exported = exports.contains(&symbol);
             if let (Symbol::Global(global), true) = (symbol, is_exported) {
                 module.rename(global, &self.device_name(global));
                 module[global].is_externally_initialized = !module[global].is_constant;
@@ -260,13 +261,16 @@ impl Program {
             let data = module.symbol_mut(symbol);
             if is_exported && (symbol.as_global().is_some() || !data.linkage.is_local()) {
                 data.visibility = Visibility::Protected;
-                data.linkage = if data.linkage.is_discardable() {
-                    Linkage::Weak
-                } else {
-                    data.linkage
+                data.linkage = match data.linkage {
+                    local if local.is_local() => Linkage::External,
+                    inline if inline.is_discardable() => Linkage::Weak,
+                    other => other,
                 };
-            } else if data.linkage == Linkage::Common {
-                // A lock, which the units of one image share.
+            } else if symbol
+                .as_global()
+                .is_some_and(|global| self.locks.contains(&global))
+            {
+                // The units of one image share it.
                 (data.linkage, data.visibility) = (Linkage::Weak, Visibility::Hidden);
             } else if !data.linkage.is_local() {
                 (data.linkage, data.visibility, data.comdat) =

@@ -4,7 +4,7 @@
 //! An address may get there if it is stored, or passed to a function. The optimiser moves back
 //! what turns out not to.
 
-use cranelift_entity::EntitySet;
+use hashbrown::HashSet;
 use ompir_ir::{
     Align, Body, Builder, Editor, Error, ErrorKind, Func, Inst, Intrinsic, Module, Op, RuntimeCall,
     Signedness, Type, Value,
@@ -44,13 +44,13 @@ pub(super) fn run(module: &mut Module, func: Func) -> Result<(), Error> {
 }
 
 fn escapes(body: &Body, module: &Module, slot: Inst) -> bool {
-    let (mut seen, mut pending) = (EntitySet::new(), vec![slot]);
+    let (mut seen, mut pending) = (HashSet::new(), vec![slot]);
     while let Some(address) = pending.pop() {
         for user in body.users(address) {
             let is_operand = |index| body.operand(user, index) == Value::from(address);
             match body.op(user) {
-                Op::Load(_) | Op::ICmp(_) | Op::DebugRecord(..) | Op::Intrinsic(..)
-                    if !body.ty(user).is_ptr() || matches!(body.op(user), Op::Load(_)) => {}
+                Op::Load(_) | Op::ICmp(_) | Op::DebugRecord(..) => {}
+                Op::Intrinsic(..) if !body.ty(user).is_ptr() => {}
                 Op::Store(_) if !is_operand(0) => {}
                 Op::AtomicRmw(..) if !is_operand(1) => {}
                 Op::CmpXchg(..) if !is_operand(2) => {}

@@ -190,9 +190,7 @@ impl OmpBuilder<'_> {
             let is_covered =
                 order.contains(&place.root) || offload.device_addresses.contains(&place.root);
             if is_new && !is_covered {
-                cargo
-                    .others
-                    .push(self.group(&[&Map::tofrom(place.clone()).with(MapType::IMPLICIT)]));
+                cargo.others.push(self.default_group(place.clone()));
             }
         }
         cargo
@@ -237,7 +235,20 @@ impl OmpBuilder<'_> {
     }
 
     fn mapped_by_default(&mut self, place: Place) -> (Source, Binding) {
-        Self::mapped(self.group(&[&Map::tofrom(place).with(MapType::IMPLICIT)]))
+        Self::mapped(self.default_group(place))
+    }
+
+    fn default_group(&mut self, place: Place) -> Group {
+        let global = self
+            .module()
+            .as_symbol(place.root)
+            .and_then(|symbol| symbol.as_global());
+        let map = if global.is_some_and(|global| self.module()[global].is_constant) {
+            Map::to(place)
+        } else {
+            Map::tofrom(place)
+        };
+        self.group(&[&map.with(MapType::IMPLICIT)])
     }
 
     /// OpenMP's defaults: a scalar and a closure are firstprivate, and all else is `tofrom`.
@@ -296,29 +307,21 @@ impl OmpBuilder<'_> {
     /// only a closure that is a parameter, so each that another refers to becomes one.
     pub(super) fn cargo_entries(&mut self, cargo: &Cargo) -> Vec<Entry> {
         let (mut entries, mut referents) = (Vec::new(), Vec::new());
-        let mut unused_closures = Vec::new();
         for argument in &cargo.arguments {
             let first = entries.len();
             let closure = self.add_argument(&mut entries, argument);
             entries[first].map_type |= MapType::PARAMETER;
-            closure
-                .into_iter()
-                .for_each(|ty| self.patch_closure(&mut entries, ty, &mut referents));
-        }
-        for group in &cargo.others {
-            match self.whole_closure(group) {
-                Some(ty) => unused_closures.push((group, ty)),
-                None => self.add_entries(&mut entries, group),
+            if let Some(ty) = closure {
+                self.patch_closure(&mut entries, ty, &mut referents);
             }
         }
-        for (group, ty) in unused_closures {
+        for group in &cargo.others {
+            let first = entries.len();
             self.add_entries(&mut entries, group);
-            entries
-                .iter_mut()
-                .last()
-                .into_iter()
-                .for_each(|entry| entry.map_type |= MapType::PARAMETER);
-            self.patch_closure(&mut entries, ty, &mut referents);
+            if let Some(ty) = self.whole_closure(group) {
+                entries[first].map_type |= MapType::PARAMETER;
+                self.patch_closure(&mut entries, ty, &mut referents);
+            }
         }
         while let Some((address, ty)) = referents.pop() {
             self.note_transfer(ty);

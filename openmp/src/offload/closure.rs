@@ -98,6 +98,8 @@ impl OmpBuilder<'_> {
             .union(MapType::LITERAL)
             .union(MapType::IMPLICIT);
         let parent = entries.len() - 1;
+        // As clang does, even if a clause names the closure.
+        entries[parent].map_type |= MapType::IMPLICIT;
         let Entry { begin, name, .. } = entries[parent].clone();
         for link in self.links(begin, ty) {
             let bytes = link.referent.map_or(self.int(Type::I64, 0), |referent| {

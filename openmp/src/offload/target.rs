@@ -4,7 +4,7 @@ use ompir_ir::{
     Builder, Func, Global, Inst, IntPredicate, Intrinsic, Op, Operand, Signature, Type, Value,
 };
 
-use super::argument::{Cargo, Source, Usage};
+use super::argument::{Argument, Binding, Cargo, Source, Usage};
 use super::launch::reverse_offload;
 use crate::builder::{Code, Mark, Prologue, Region};
 use crate::clause::{Clauses, Sharing};
@@ -344,8 +344,9 @@ impl<'p> OmpBuilder<'p> {
         let (fragment, Region { facts, .. }) = self.region(region, &mut |_, _| {}, |b| {
             b.fragment(&[], |b, _| shape = build(b))
         });
+        let captures = fragment.captures.clone();
         let usage = Usage {
-            captures: &fragment.captures,
+            captures: &captures,
             results: &facts.results,
             shared: &shape.shared,
         };
@@ -358,7 +359,7 @@ impl<'p> OmpBuilder<'p> {
                 .map(|argument| argument.parameter_type()),
         );
         let region = self.outline(fragment, "target", signature, |b| {
-            let bind = |(index, argument): (usize, &super::argument::Argument)| {
+            let bind = |(index, argument): (usize, &Argument)| {
                 let parameter = b.param(index);
                 b.named(&argument.name, parameter);
                 argument.bind(b, parameter)
@@ -369,9 +370,19 @@ impl<'p> OmpBuilder<'p> {
             }
         });
 
+        // Each thread of an SPMD kernel would make its own variable of a pointer that all share.
+        let mut bindings = cargo.arguments.iter().zip(&captures);
+        let shares_a_local = bindings.any(|(argument, capture)| {
+            matches!(argument.binding, Binding::Variable(_)) && shape.shared.contains(capture)
+        });
+        let mode = if shape.mode == RegionMode::Spmd && shares_a_local {
+            RegionMode::Generic
+        } else {
+            shape.mode
+        };
         let id = self
             .program
-            .add_kernel(self.kernel_name(region), Some(region), shape.mode);
+            .add_kernel(self.kernel_name(region), Some(region), mode);
         let (kernel, thread_limit) = (
             self.program.kernels.len() - 1,
             facts.thread_limit.or(clauses.thread_limit),
@@ -446,18 +457,12 @@ impl<'p> OmpBuilder<'p> {
         run: impl FnOnce(&mut Self),
     ) {
         let tasking = &clauses.tasking;
-        let kind = if clauses.is_nowait {
-            TaskKind::Target(self.device_number(clauses.offload.device))
-        } else if tasking.depend.is_empty() && tasking.in_reductions.is_empty() {
-            return run(self);
-        } else {
-            TaskKind::Plain(Some(self.int(Type::I1, 0)))
-        };
-        // A hidden helper thread belongs to another team, and has no copy of a reduction's item.
-        let kind = if clauses.is_nowait && !tasking.in_reductions.is_empty() {
-            TaskKind::Plain(None)
-        } else {
-            kind
+        let kind = match (clauses.is_nowait, tasking.in_reductions.is_empty()) {
+            (true, true) => TaskKind::Target(self.device_number(clauses.offload.device)),
+            // A hidden helper thread belongs to another team, and has no copy of the items.
+            (true, false) => TaskKind::Plain(None),
+            (false, true) if tasking.depend.is_empty() => return run(self),
+            (false, _) => TaskKind::Plain(Some(self.int(Type::I1, 0))),
         };
         self.emit_task(kind, copies, tasking, |b, _| run(b));
     }

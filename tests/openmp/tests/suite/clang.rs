@@ -6,13 +6,14 @@ use ompir::{Builder, Module, Signature, Type, Value};
 use ompir_test_support::{Llvm, Outcome, Run, Tool, Trial, tempdir, trial};
 
 use crate::case::*;
+use crate::mapping::transfer;
 
 /// What each comparison may use.
 const PRELUDE: &str = "
 struct Inner { int a; double *q; };
 struct Outer { int n; double *p; Inner inner; long z; };
 void use(...);
-#define LOCALS int x; double d, list[10], *p = pointer; Outer s; use(&x, &d, list, &s);
+#define LOCALS int x; double d, list[10], *p = pointer; Outer s; use(&x, &d, list, &s); auto f = [x, p] { use(x, p); };
 ";
 
 #[derive(Clone, Copy)]
@@ -40,8 +41,12 @@ fn target(b: &mut B<'_>, maps: impl IntoIterator<Item = Map>, used: &[Value]) {
     );
 }
 
-fn transfer<'a>(maps: impl IntoIterator<Item = Map>) -> Transfer<'a> {
-    maps.into_iter().fold(Transfer::new(), Transfer::map)
+/// A closure of a number and a pointer.
+fn closure(b: &mut B<'_>) -> Variable {
+    let ty = b
+        .program()
+        .closure_type("closure", &[Captured::Value(Type::I32), Captured::Pointer]);
+    b.unset_variable(ty)
 }
 
 fn doubles(pointer: Value, start: i32, count: i32) -> Place {
@@ -202,6 +207,14 @@ const COMPARISONS: &[(&str, fn(&mut B<'_>, Locals))] = &[
             Map::to(l.x).present(),
             Map::from(doubles(l.p, 3, 3)),
         ]))
+    }),
+    ("target map(always, to: f)\nf();", |b, _| {
+        let f = closure(b);
+        target(b, [Map::to(f).always()], &[f.address()]);
+    }),
+    ("target\nf();", |b, _| {
+        let f = closure(b);
+        target(b, [], &[f.address()]);
     }),
 ];
 

@@ -20,6 +20,7 @@ pub(crate) fn anywhere() -> Vec<Case> {
         generic_teams,
         teams_inside_target,
         target_parallel,
+        pointer_shared_by_target_parallel,
         default_captures,
         private_copies,
         nowait_and_depend,
@@ -461,4 +462,22 @@ fn dynamic_shared_memory(b: &mut B<'_>, c: &mut Checks) {
         },
     );
     c.holds(b, number, 322);
+}
+
+fn pointer_shared_by_target_parallel(b: &mut B<'_>, c: &mut Checks) {
+    let cells = array(b, &[0, 0]);
+    let cursor = b.variable(cells);
+    b.target_parallel(
+        TargetParallel::new().map(Map::tofrom(Place::array(cells, Type::I64, 2))),
+        |b| {
+            b.single(Single::new(), |b| {
+                b.update(cursor, |b, old| b.element_address(Type::I64, old, 1))
+            });
+            b.for_loop(For::new(), LoopRange::up_to(50), |b, _| {
+                let cell = Variable::at(b.get(cursor), Type::I64);
+                add_atomically(b, cell, 1);
+            });
+        },
+    );
+    c.elements(b, cells, &[0, 50]);
 }

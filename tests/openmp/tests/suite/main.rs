@@ -4,6 +4,7 @@
 mod cancellation;
 mod case;
 mod clang;
+mod closures;
 mod launches;
 mod linking;
 mod loops;
@@ -69,6 +70,7 @@ fn offloading_cases() -> Vec<Case> {
         .into_iter()
         .chain(launches::on_a_device())
         .chain(mapping::cases())
+        .chain(closures::cases())
         .collect()
 }
 
