@@ -57,6 +57,5 @@ pub use lower::{Device, OffloadEntry, registration_module};
 pub use offload::{
     Captured, Descriptor, KernelArgument, KernelLaunch, Map, Mapper, Place, Requirement,
 };
-#[doc(hidden)]
 pub use optimise::{OPENMP_OPT, OPENMP_OPT_IMAGE, OPENMP_OPT_WITHOUT_SPMD};
 pub use program::{ArgumentVersion, Assumption, DeviceKind, Offloading, Options, Program};
