@@ -18,7 +18,9 @@
 mod copies;
 mod dead_code;
 mod features;
+mod function;
 mod machine;
+mod names;
 mod opcode;
 mod print;
 mod program;
@@ -32,6 +34,7 @@ mod version;
 use ompir_ir::kernel::Assembly;
 use ompir_ir::{Arch, Body, Error, ErrorKind, Func, Module, VerifiedModule};
 
+use crate::names::Names;
 use crate::program::Program;
 pub use crate::version::Version;
 
@@ -68,27 +71,10 @@ pub fn emit(module: VerifiedModule, options: &Options) -> Result<Assembly, Error
     if options.validate {
         module.verify()?;
     }
-    let program = Program::new(&module, sm, options.version, |func, body| {
-        compile(&module, func, body, options)
-    })?;
-    Ok(Assembly::new(
-        print::program(&module, &program),
-        program.kernels,
-    ))
-}
-
-fn compile(
-    module: &Module,
-    func: Func,
-    body: &Body,
-    options: &Options,
-) -> Result<machine::Function, Error> {
-    let mut function = select::function(module, func, body)?;
-    dead_code::remove(&mut function);
-    copies::replace_phis(&mut function);
-    function.renumber();
-    if options.validate || cfg!(debug_assertions) {
-        validate::function(&function)?;
-    }
-    Ok(function)
+    let names = Names::new(&module);
+    let functions: Vec<Func> = module.bodies().map(|(func, _)| func).collect();
+    let compile = |body: &mut Body, module: &Module, func| (func, function::compile(module, &names, func, std::mem::take(body), options));
+    let compiled = ompir_opt::parallel::edit_bodies(&mut module, &functions, compile);
+    let program = Program::new(&module, &names, sm, options.version, compiled.into_iter().collect())?;
+    Ok(Assembly::new(print::program(&module, &names, &program), program.kernels))
 }

@@ -10,7 +10,6 @@ use ompir_ir::{Align, Module, Name, SourceLoc, Symbol, Type};
 use smallvec::SmallVec;
 
 use crate::opcode::{Modifier, Opcode, Special, Ty};
-use crate::version::Requirement;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Reg(u32);
@@ -287,16 +286,6 @@ impl Function {
 
     pub(crate) fn read(&self, instruction: &Instruction) -> impl Iterator<Item = Reg> {
         self.sources(instruction).iter().filter_map(|source| source.reg()).chain(instruction.guard.map(|guard| guard.predicate))
-    }
-
-    /// The places that its instructions name, with repeats.
-    pub(crate) fn places(&self) -> impl Iterator<Item = Place> {
-        self.instructions.iter().flat_map(|instruction| self.sources(instruction)).filter_map(|source| source.place())
-    }
-
-    pub(crate) fn requirement(&self) -> Requirement {
-        let needs = self.instructions.iter().map(|instruction| instruction.mnemonic.opcode.requirement());
-        needs.max_by_key(|need| need.version).unwrap_or(Requirement::NONE)
     }
 
     /// Numbers the registers of each class from 1, as they are first written.

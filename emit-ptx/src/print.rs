@@ -3,48 +3,45 @@
 mod function;
 mod text;
 
-use hashbrown::{HashMap, HashSet};
-use ompir_ir::{AddrSpace, Func, Global, Linkage, Module, Name, Signature, Type};
+use hashbrown::HashSet;
+use ompir_ir::{AddrSpace, Func, Global, Linkage, Module, Signature, Type};
 use ompir_opt::lower::Relocation;
 
 use self::text::{Text, put};
 use crate::features::PARAM_SPACE;
-use crate::machine::{Class, RESULT_STRIDE, result_types};
+use crate::machine::{Class, Function, RESULT_STRIDE, result_types};
+use crate::names::Names;
 use crate::opcode::Ty;
 use crate::program::Program;
 use crate::select::memory_type;
 use crate::variable::Variable;
 
-pub(crate) fn program(module: &Module, program: &Program) -> String {
-    let file_numbers = program.files.iter().copied().zip(1..).collect();
-    let printer = || Printer { module, program, file_numbers: &file_numbers, out: Text::default() };
-    let instruction_count = program.functions.iter().map(|(_, function)| function.instructions.len()).sum();
-    let bodies = ompir_opt::parallel::map(program.functions.iter().collect(), instruction_count, |(func, function)| {
-        let mut printer = printer();
-        printer.function(*func, function);
-        printer.out.0
-    });
-    let mut printer = printer();
-    printer.preamble();
-    let mut text = printer.out.0;
-    text.reserve(bodies.iter().map(String::len).sum());
-    text.extend(bodies);
+pub(crate) fn function(module: &Module, names: &Names, func: Func, function: &Function) -> String {
+    let mut printer = Printer { module, names, out: Text::default() };
+    printer.function(func, function);
+    printer.out.0
+}
+
+pub(crate) fn program(module: &Module, names: &Names, program: &Program) -> String {
+    let mut printer = Printer { module, names, out: Text::default() };
+    printer.preamble(program);
+    let (mut text, functions) = (printer.out.0, program.functions.iter().map(|(_, function)| function.text.as_str()));
+    text.reserve_exact(functions.clone().map(str::len).sum());
+    text.extend(functions);
     text
 }
 
 struct Printer<'a> {
     module: &'a Module,
-    program: &'a Program,
-    file_numbers: &'a HashMap<Name, u32>,
+    names: &'a Names,
     out: Text,
 }
 
 impl Printer<'_> {
-    fn preamble(&mut self) {
-        let program = self.program;
+    fn preamble(&mut self, program: &Program) {
         put!(self.out, ".version ", &*program.version.to_string(), "\n.target sm_", program.sm.number(), "\n.address_size 64\n");
-        self.section(!program.files.is_empty());
-        for (number, &file) in (1_u32..).zip(&program.files) {
+        self.section(!self.names.files.is_empty());
+        for (number, &file) in (1_u32..).zip(&self.names.files) {
             put!(self.out, ".file ", number, " ");
             self.out.quoted(self.module.text(file));
             put!(self.out, "\n");
@@ -78,7 +75,7 @@ impl Printer<'_> {
 
     fn declare_variable(&mut self, linkage: &str, global: Global, variable: &Variable) {
         put!(self.out, linkage, variable.space.text(), " .align ", variable.align.bytes(), " ", variable.unit.text(), " ");
-        put!(self.out, self.program.names.symbol(global), "[", variable.size / u64::from(variable.unit.bits() / 8), "]");
+        put!(self.out, self.names.symbols.symbol(global), "[", variable.size / u64::from(variable.unit.bits() / 8), "]");
     }
 
     fn initialiser(&mut self, variable: &Variable) {
@@ -103,7 +100,7 @@ impl Printer<'_> {
     }
 
     fn address(&mut self, relocation: &Relocation) {
-        let name = self.program.names.symbol(relocation.symbol);
+        let name = self.names.symbols.symbol(relocation.symbol);
         if relocation.space == AddrSpace::GENERIC && relocation.symbol.as_global().is_some() {
             put!(self.out, "generic(", name, ")");
         } else {
@@ -120,7 +117,7 @@ impl Printer<'_> {
 
     /// What a function's declaration and its definition both start with.
     fn heading(&mut self, func: Func) {
-        let (function, name) = (&self.module[func], self.program.names.symbol(func));
+        let (function, name) = (&self.module[func], self.names.symbols.symbol(func));
         let signature = self.module.signature(func);
         if !function.is_kernel() {
             put!(self.out, if function.body.is_none() { ".extern " } else { linkage(function.symbol.linkage) }, ".func ");

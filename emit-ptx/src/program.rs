@@ -1,10 +1,11 @@
-//! Decides what a PTX file holds, in what order, and under what names.
+//! Decides what a PTX file holds, and in what order.
 
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::kernel::CompiledKernel;
-use ompir_ir::{Body, Dialect, Error, ErrorKind, Func, Global, Module, Name, Namer, Sm, Symbol};
+use ompir_ir::{Error, ErrorKind, Func, Global, Module, Sm, Symbol};
 
-use crate::machine::{Function, Place};
+use crate::function::Compiled;
+use crate::names::Names;
 use crate::resources;
 use crate::variable::Variable;
 use crate::version::{Requirement, Version};
@@ -12,25 +13,16 @@ use crate::version::{Requirement, Version};
 /// The functions that the driver supplies.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
-/// Our own names start with `$` or `%`, which no symbol does.
-const DIALECT: Dialect = Dialect {
-    punctuation: "$",
-    is_reserved: |name| matches!(name, "_" | "A7" | "WARP_SZ" | "function_name" | "inlined_at") || name.starts_with("__cuda_"),
-};
-
 pub(crate) struct Program {
     pub(crate) sm: Sm,
     pub(crate) version: Version,
-    pub(crate) names: Namer,
-    /// The source files, in the order of their numbers from 1.
-    pub(crate) files: Vec<Name>,
     /// The functions that something names, which PTX wants declared first.
     pub(crate) prototypes: Vec<Func>,
     /// Variables that an initialiser names before they can be defined.
     pub(crate) forward_variables: Vec<Global>,
     pub(crate) variables: Vec<(Global, Variable)>,
     pub(crate) has_dynamic_shared: bool,
-    pub(crate) functions: Vec<(Func, Function)>,
+    pub(crate) functions: Vec<(Func, Compiled)>,
     pub(crate) kernels: Vec<CompiledKernel>,
 }
 
@@ -41,7 +33,7 @@ pub(crate) struct Item {
 }
 
 pub(crate) enum Definition {
-    Function(Function),
+    Function(Compiled),
     Variable(Variable),
     SystemCall,
 }
@@ -49,14 +41,13 @@ pub(crate) enum Definition {
 impl Program {
     pub(crate) fn new(
         module: &Module,
+        names: &Names,
         sm: Sm,
         wanted_version: Option<Version>,
-        compile: impl Fn(Func, &Body) -> Result<Function, Error> + Sync,
+        compiled: HashMap<Func, Result<Compiled, Error>>,
     ) -> Result<Self, Error> {
-        let compiled = ompir_opt::parallel::map_bodies(module, |func, body| (func, compile(func, body)));
-        let Reached { mut items, postorder, forward_variables } = reach(module, compiled.into_iter().collect())?;
-        let names = Namer::new(module, DIALECT);
-        let kernels = resources::describe_kernels(module, &names, &items, &postorder)?;
+        let Reached { mut items, postorder, forward_variables } = reach(module, compiled)?;
+        let kernels = resources::describe_kernels(module, &names.symbols, &items, &postorder)?;
         let named: HashSet<Symbol> = items.values().flat_map(|item| &item.references).copied().collect();
         let mut needs = vec![Requirement { version: Version::introducing(sm), cause: "the chip" }];
         needs.extend(kernels.iter().map(resources::requirement));
@@ -64,7 +55,7 @@ impl Program {
         for symbol in postorder {
             match (symbol, items.remove(&symbol).map(|item| item.definition)) {
                 (Symbol::Func(func), Some(Definition::Function(function))) => {
-                    needs.push(function.requirement());
+                    needs.push(function.requirement);
                     functions.push((func, function));
                 }
                 (Symbol::Global(global), Some(Definition::Variable(variable))) => {
@@ -78,12 +69,10 @@ impl Program {
         Ok(Self {
             sm,
             version: choose_version(needs.into_iter().max().unwrap_or(Requirement::NONE), wanted_version)?,
-            names,
-            files: source_files(module, &functions),
             prototypes: module.functions().filter(|&func| named.contains(&Symbol::Func(func))).collect(),
             forward_variables,
             variables,
-            has_dynamic_shared: functions.iter().any(|(_, function)| function.places().any(|place| place == Place::DynamicShared)),
+            has_dynamic_shared: functions.iter().any(|(_, function)| function.has_dynamic_shared),
             functions,
             kernels,
         })
@@ -99,12 +88,6 @@ fn choose_version(need: Requirement, wanted: Option<Version>) -> Result<Version,
     }
 }
 
-fn source_files(module: &Module, functions: &[(Func, Function)]) -> Vec<Name> {
-    let locs = functions.iter().flat_map(|(_, function)| &function.instructions).filter_map(|instruction| instruction.loc);
-    let mut seen = HashSet::new();
-    locs.map(|loc| module.source_position(loc).file).filter(|&file| seen.insert(file)).collect()
-}
-
 /// What can be reached from outside.
 struct Reached {
     items: HashMap<Symbol, Item>,
@@ -114,7 +97,7 @@ struct Reached {
 }
 
 /// Walks from the symbols that others can see. An error in any other symbol does not matter.
-fn reach(module: &Module, mut compiled: HashMap<Func, Result<Function, Error>>) -> Result<Reached, Error> {
+fn reach(module: &Module, mut compiled: HashMap<Func, Result<Compiled, Error>>) -> Result<Reached, Error> {
     let is_kernel = |symbol: Symbol| symbol.as_func().is_some_and(|func| module[func].is_kernel());
     let is_root = |&symbol: &Symbol| !module.is_declaration(symbol) && (is_kernel(symbol) || !module.symbol(symbol).linkage.is_discardable());
     let (mut items, mut postorder) = (HashMap::<Symbol, Item>::new(), Vec::new());
@@ -145,7 +128,7 @@ fn reach(module: &Module, mut compiled: HashMap<Func, Result<Function, Error>>) 
     Ok(Reached { items, postorder, forward_variables })
 }
 
-fn define(module: &Module, symbol: Symbol, compiled: &mut HashMap<Func, Result<Function, Error>>) -> Result<Option<Definition>, Error> {
+fn define(module: &Module, symbol: Symbol, compiled: &mut HashMap<Func, Result<Compiled, Error>>) -> Result<Option<Definition>, Error> {
     let name = module.symbol_name(symbol);
     Ok(match symbol {
         Symbol::Func(func) => match compiled.remove(&func) {
@@ -159,7 +142,7 @@ fn define(module: &Module, symbol: Symbol, compiled: &mut HashMap<Func, Result<F
 
 fn references(definition: &Definition) -> Vec<Symbol> {
     let mut symbols: Vec<Symbol> = match definition {
-        Definition::Function(function) => function.places().filter_map(|place| if let Place::Symbol(symbol) = place { Some(symbol) } else { None }).collect(),
+        Definition::Function(function) => function.references.clone(),
         Definition::Variable(variable) => variable.data.relocations.iter().map(|relocation| relocation.symbol).collect(),
         Definition::SystemCall => Vec::new(),
     };

@@ -4,8 +4,8 @@ use hashbrown::{HashMap, HashSet};
 use ompir_ir::kernel::CompiledKernel;
 use ompir_ir::{Align, Error, ErrorKind, Module, Namer, Symbol};
 
-use crate::machine::{Function, Operand, Place};
-use crate::opcode::{Modifier, Opcode};
+use crate::function::Compiled;
+use crate::opcode::Modifier;
 use crate::program::{Definition, Item};
 use crate::variable::Variable;
 use crate::version::Requirement;
@@ -65,7 +65,7 @@ fn variable_in(item: &Item, space: Modifier) -> Option<&Variable> {
     }
 }
 
-fn packed_size(objects: impl Iterator<Item = (u64, Align)>) -> u64 {
+pub(crate) fn packed_size(objects: impl Iterator<Item = (u64, Align)>) -> u64 {
     objects.fold(0, |end, (size, align)| align.round_up(end).saturating_add(size))
 }
 
@@ -73,19 +73,11 @@ fn param_bytes(kernel: &CompiledKernel) -> u64 {
     kernel.params.last().map_or(0, |last| last.offset.saturating_add(last.size))
 }
 
-fn stack_needs(function: &Function, known: &HashMap<Symbol, Needs>) -> Needs {
-    let mut deepest = Needs::default();
-    for instruction in &function.instructions {
-        let callee = match (instruction.mnemonic.opcode, function.sources(instruction)) {
-            (Opcode::Call, [_, Operand::Place(Place::Symbol(callee)), ..]) => known.get(callee),
-            (Opcode::Call | Opcode::Alloca, _) => None,
-            _ => continue,
-        };
-        deepest.stack_bytes = deepest.stack_bytes.max(callee.map_or(0, |callee| callee.stack_bytes));
-        deepest.has_dynamic_stack |= callee.is_none_or(|callee| callee.has_dynamic_stack);
-    }
-    let frame = packed_size(function.slots.iter().map(|slot| (slot.size, slot.align)));
-    Needs { stack_bytes: frame.saturating_add(deepest.stack_bytes), ..deepest }
+fn stack_needs(function: &Compiled, known: &HashMap<Symbol, Needs>) -> Needs {
+    let callees = || function.callees.iter().map(|callee| known.get(callee));
+    let deepest = callees().flatten().map(|callee| callee.stack_bytes).max().unwrap_or(0);
+    let has_dynamic_stack = function.has_dynamic_stack || callees().any(|callee| callee.is_none_or(|callee| callee.has_dynamic_stack));
+    Needs { stack_bytes: function.frame_bytes.saturating_add(deepest), has_dynamic_stack, shared_source: None }
 }
 
 fn shared_bytes(kernel: Symbol, items: &HashMap<Symbol, Item>, needs: &HashMap<Symbol, Needs>) -> u64 {

@@ -73,7 +73,7 @@ impl Printer<'_> {
 
     fn loc(&mut self, loc: SourceLoc) {
         let position = self.module.source_position(loc);
-        put!(self.out, "\t.loc ", self.file_numbers[&position.file], " ", position.line, " ", position.column, "\n");
+        put!(self.out, "\t.loc ", self.names.file_numbers[&position.file], " ", position.line, " ", position.column, "\n");
     }
 
     fn instruction(&mut self, function: &Function, instruction: &Instruction) {
@@ -118,7 +118,7 @@ impl Printer<'_> {
                 self.out.digits(bits, 4, 16);
             }
             Operand::Special(special) => put!(self.out, special.text()),
-            Operand::Place(Place::Symbol(symbol)) => put!(self.out, self.program.names.symbol(symbol)),
+            Operand::Place(Place::Symbol(symbol)) => put!(self.out, self.names.symbols.symbol(symbol)),
             Operand::Place(Place::DynamicShared) => put!(self.out, "$shared"),
             Operand::Place(Place::Slot(index)) => put!(self.out, "$stack", index),
             Operand::Place(Place::Param(index)) => put!(self.out, "$param", index),

@@ -6,7 +6,7 @@ use ompir_ir::{
 };
 
 /// The most bytes of one initialiser, not counting the zeros that end it.
-const MAX_INITIAL_BYTES: u64 = 1 << 30;
+const MAX_INITIAL_BYTES: u64 = 1 << 28;
 
 /// What a variable holds when the program starts.
 #[derive(Clone, Debug, Default)]

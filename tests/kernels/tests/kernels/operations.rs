@@ -608,8 +608,7 @@ fn check(route: Route, fill: fn(&mut Table)) -> Outcome {
 }
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tables: [(&str, fn(&mut Table)); 4] = [
-        ("divisions", divisions),
+    let tables = [("divisions", divisions as fn(&mut Table)),
         ("integers", integers),
         ("conversions", conversions),
         ("floats", floats),

@@ -182,9 +182,29 @@ fn inline_assembly() -> Outcome {
     Ok(())
 }
 
+/// Each kernel is charged with what it reaches, through calls and around cycles, and nothing else.
+fn resources() -> Outcome {
+    let mut module = ompir::read(
+        "@small = addrspace(3) global i8 undef
+         @large = addrspace(3) global [4 x i64] undef
+         define internal void @leaf() { %s = alloca [10 x i32]  store ptr %s, ptr addrspace(3) @large  ret void }
+         define internal void @ping() { call void @pong()  store i8 1, ptr addrspace(3) @small  ret void }
+         define internal void @pong() { call void @ping()  ret void }
+         define ptx_kernel void @neither() { ret void }
+         define ptx_kernel void @chain() { %s = alloca i64  store ptr %s, ptr %s  call void @leaf()  ret void }
+         define ptx_kernel void @both() { call void @ping()  call void @leaf()  ret void }
+         define ptx_kernel void @cycle() { call void @pong()  ret void }",
+    )?;
+    module.set_arch(Arch::SM_80)?;
+    let kernels = emit(module.finish()?, &Options::default())?.kernels;
+    let used = kernels.iter().map(|kernel| kernel.resources);
+    let figures: Vec<_> = used.map(|used| (used.shared_bytes, used.stack_bytes, used.has_dynamic_stack)).collect();
+    assert_eq!(figures, [(0, 0, false), (32, 48, false), (40, 40, true), (1, 0, true)]);
+    Ok(())
+}
+
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn() -> Outcome); 4] = [
-        ("lowest_version", lowest_version),
+    let tests = [("lowest_version", lowest_version as fn() -> Outcome), ("resources", resources),
         ("names", names),
         ("line_table", line_table),
         ("inline_assembly", inline_assembly),
