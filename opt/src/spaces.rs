@@ -10,6 +10,7 @@ use ompir_ir::{
     Op, Type, TypeAttribute, Use, Value, ValueKind,
 };
 
+use crate::address::Address;
 use crate::loads::LoadFacts;
 use crate::{flow, fold};
 
@@ -132,7 +133,13 @@ impl Inference<'_> {
                     .as_ptr()
                     .filter(is_specific)
                     .or(self.of(address));
-                let is_from_host = matches!(space, Some(AddrSpace::GLOBAL | AddrSpace::CONSTANT));
+                // A variable's initialiser may hold addresses in any space.
+                let is_in_variable = Address::of(body, self.module, address)
+                    .object
+                    .as_const()
+                    .is_some();
+                let is_from_host = !is_in_variable
+                    && matches!(space, Some(AddrSpace::GLOBAL | AddrSpace::CONSTANT));
                 is_from_host
                     && self
                         .loads

@@ -115,7 +115,8 @@ fn split(
 /// Removes the cuts within floats and pointers, if all slices nest in one another.
 fn keep_scalars_whole(cuts: &mut smallvec::SmallVec<[u64; 16]>, slices: &[Slice]) {
     let is_natural = |slice: &Slice| {
-        (slice.end - slice.start).is_power_of_two() && slice.start % (slice.end - slice.start) == 0
+        (slice.end - slice.start).is_power_of_two()
+            && slice.start.is_multiple_of(slice.end - slice.start)
     };
     if cuts.len() > 2 && slices.iter().all(is_natural) {
         let wholes = slices

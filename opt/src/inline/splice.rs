@@ -370,11 +370,10 @@ impl Splice<'_> {
         }
         let module = self.module;
         let has_location = module.attachment(own, "dbg").is_some();
-        let is_kept = |kind: &str, _| {
-            !matches!(
-                kind,
-                "dbg" | "DIAssignID" | "alias.scope" | "noalias" | "llvm.access.group"
-            ) && !(has_location && kind == "llvm.loop")
+        let is_kept = |kind: &str, _| match kind {
+            "dbg" | "DIAssignID" | "alias.scope" | "noalias" | "llvm.access.group" => false,
+            "llvm.loop" => !has_location,
+            _ => true,
         };
         let mut inherited = edit::retain_metadata(module, own, is_kept);
         if let Some(&location) = module

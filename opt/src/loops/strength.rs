@@ -17,6 +17,7 @@ const MAX_DEPTH: u32 = 6;
 const MAX_POINTERS: usize = 12;
 
 /// What computing an address must cost before a pointer, with its own addition, is worth it.
+/// Widening and scaling a counter cost 1 each, since addresses share them; a sum or product costs 2.
 const MIN_COST: u32 = 3;
 
 pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
@@ -158,7 +159,7 @@ impl Reducer<'_> {
                 .filter(|counter| body.flags(counter.next).contains(needed))
                 .map(|_| 0),
             Op::Binary(BinaryOp::Add | BinaryOp::Sub) if is_exact => {
-                Some(1 + operand(0)? + operand(1)?)
+                Some(2 + operand(0)? + operand(1)?)
             }
             Op::Binary(BinaryOp::Or) if body.flags(inst).contains(Flags::DISJOINT) => {
                 Some(1 + operand(0)? + operand(1)?)

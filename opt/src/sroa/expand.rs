@@ -43,7 +43,8 @@ pub(super) fn to_scalars(
         .collect();
     fields.retain(|&(_, ty)| module.store_size_of(ty) > 1);
     let mut cuts = uses.cuts();
-    if uses.slices.iter().any(|slice| slice.ty.is_none()) {
+    let is_copied = uses.slices.iter().any(|slice| slice.ty.is_none());
+    if is_copied {
         cuts.extend(
             fields
                 .iter()
@@ -78,7 +79,12 @@ pub(super) fn to_scalars(
             {
                 return None;
             }
-            Some(ty) if is_cut && !ty.is_scalar() => lanes(module, ty)?,
+            // A copy is made in parts of at most 16 bytes, which would cut a longer vector.
+            Some(ty)
+                if !ty.is_scalar() && (is_cut || is_copied && slice.end - slice.start > 16) =>
+            {
+                lanes(module, ty)?
+            }
             Some(_) => continue,
         };
         plans.push((slice.inst, parts));

@@ -41,3 +41,15 @@ define void @not_a_kernel(ptr %data) {
   store float 0.0, ptr %data
   ret void
 }
+
+@fixed = internal addrspace(4) constant float 1.0
+@choices = internal addrspace(1) constant [2 x ptr] [ptr addrspacecast (ptr addrspace(4) @fixed to ptr), ptr null]
+
+; A table in the image may point into any memory.
+define amdgpu_kernel void @from_a_table(ptr %out, i64 %i) {
+  %entry = getelementptr ptr, ptr addrspace(1) @choices, i64 %i
+  %chosen = load ptr, ptr addrspace(1) %entry
+  %value = load float, ptr %chosen
+  store float %value, ptr %out
+  ret void
+}

@@ -97,3 +97,11 @@ define i32 @local_table(i64 %i) {
   %prime = load i32, ptr %cell
   ret i32 %prime
 }
+
+; A long vector is taken lane by lane, never as one wide integer.
+define <3 x double> @long_vector(ptr %source) {
+  %slot = alloca <3 x double>, addrspace(5)
+  call void @llvm.memcpy.p5.p0.i64(ptr addrspace(5) %slot, ptr align 8 %source, i64 24, i1 false)
+  %whole = load <3 x double>, ptr addrspace(5) %slot
+  ret <3 x double> %whole
+}

@@ -1,6 +1,8 @@
 target triple = "amdgcn-amd-amdhsa"
 
 @tile = internal addrspace(3) global [64 x float] undef
+@fixed = internal addrspace(4) constant float 1.000000e+00
+@choices = internal addrspace(1) constant [2 x ptr] [ptr addrspacecast (ptr addrspace(4) @fixed to ptr), ptr null]
 
 declare void @keep(ptr)
 
@@ -44,6 +46,15 @@ define amdgpu_kernel void @loaded(ptr %record) {
 
 define void @not_a_kernel(ptr %data) {
   store float 0.000000e+00, ptr %data, align 4
+  ret void
+}
+
+define amdgpu_kernel void @from_a_table(ptr %out, i64 %i) {
+  %1 = addrspacecast ptr %out to ptr addrspace(1)
+  %entry = getelementptr ptr, ptr addrspace(1) @choices, i64 %i
+  %chosen = load ptr, ptr addrspace(1) %entry, align 8
+  %value = load float, ptr %chosen, align 4
+  store float %value, ptr addrspace(1) %1, align 4
   ret void
 }
 

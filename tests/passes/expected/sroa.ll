@@ -66,4 +66,19 @@ define i32 @local_table(i64 %i) {
   ret i32 %prime
 }
 
+define <3 x double> @long_vector(ptr %source) {
+  %1 = load i64, ptr %source, align 8
+  %2 = getelementptr inbounds i8, ptr %source, i64 8
+  %3 = load i64, ptr %2, align 8
+  %4 = getelementptr inbounds i8, ptr %source, i64 16
+  %5 = load i64, ptr %4, align 8
+  %6 = bitcast i64 %1 to double
+  %7 = bitcast i64 %3 to double
+  %8 = bitcast i64 %5 to double
+  %9 = insertelement <3 x double> poison, double %6, i32 0
+  %10 = insertelement <3 x double> %9, double %7, i32 1
+  %11 = insertelement <3 x double> %10, double %8, i32 2
+  ret <3 x double> %11
+}
+
 declare float @llvm.vector.reduce.fadd.v4f32(float, <4 x float>)
