@@ -15,6 +15,7 @@
 //!
 //! The stack grows upwards, and its pointers count bytes per lane.
 
+use crate::chip::Chip;
 use crate::mir::Regs;
 
 pub(crate) const RETURN_ADDRESS: Regs = Regs::scalar(0, 2);
@@ -64,7 +65,7 @@ impl KernelInputs {
                 .count() as u16
     }
 
-    pub(crate) fn new(chip: crate::chip::Chip, block_ids: [bool; 3]) -> Self {
+    pub(crate) fn new(chip: Chip, block_ids: [bool; 3]) -> Self {
         let scratch_base = chip.needs_scratch_setup().then_some(Regs::scalar(2, 2));
         let user_registers = match scratch_base {
             Some(_) => 4,

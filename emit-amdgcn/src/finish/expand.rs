@@ -13,6 +13,7 @@ pub(super) fn expand(function: &mut Function, allocation: &Allocation, frame: &F
         let block = function.order[position];
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
 
+        let mut serves_both_edges = false;
         for inst in insts.drain(..) {
             let (start, line) = (out.len(), inst.line);
             match inst.opcode {
@@ -27,7 +28,10 @@ pub(super) fn expand(function: &mut Function, allocation: &Allocation, frame: &F
                     );
                 }
                 Opcode::ParallelCopy => copies::lower(chip, inst.pairs(), &mut out),
-                Opcode::LaneEdge => expand_lane_edge(function, allocation, &inst, &mut out),
+                Opcode::LaneEdge if serves_both_edges => {}
+                Opcode::LaneEdge => {
+                    serves_both_edges = expand_lane_edge(function, allocation, &inst, &mut out)
+                }
                 Opcode::Spill | Opcode::Reload => frame.transfer_slot(&inst, &mut out),
                 Opcode::Call => frame.call(&mut out),
                 Opcode::Return => frame.leave(&mut out),
@@ -47,20 +51,26 @@ pub(super) fn expand(function: &mut Function, allocation: &Allocation, frame: &F
     }
 }
 
+/// Returns whether the copies were made for the lanes of the block's other edge as well.
 fn expand_lane_edge(
     function: &Function,
     allocation: &Allocation,
     inst: &Inst,
     out: &mut Vec<Inst>,
-) {
+) -> bool {
     let [Operand::Block(from), Operand::Block(to), ref lanes @ ..] = *inst.uses() else {
-        return;
+        return false;
     };
-    let Some(copies) = allocation.edges[Bank::Vector].get(&(from, to)) else {
-        return;
+    let copies_to = |to| allocation.edges[Bank::Vector].get(&(from, to));
+    let Some(copies) = copies_to(to) else {
+        return false;
     };
-    if lanes.is_empty() || copies.harmless {
-        return copies::lower(function.chip, copies.copy.pairs(), out);
+    let mut succs = function.blocks[from].node[Bank::Vector].succs.iter();
+    let is_common =
+        succs.all(|edge| copies_to(edge.to).is_some_and(|other| other.copy == copies.copy));
+    if lanes.is_empty() || copies.harmless || is_common {
+        copies::lower(function.chip, copies.copy.pairs(), out);
+        return is_common;
     }
     let size = function.chip.mask_size();
     let narrow = if inst.negate == 0 {
@@ -75,6 +85,7 @@ fn expand_lane_edge(
         &[function.exec()],
         &[function.vcc()],
     ));
+    false
 }
 
 fn expand_address(inst: &Inst, out: &mut Vec<Inst>) {

@@ -49,7 +49,7 @@ pub(crate) fn optimise(
             headroom[bank][block] = limit.saturating_sub(peak + SLACK + everywhere[bank]);
         }
     }
-    share::share_results(function, plan, shape.steps.len(), &mut everywhere);
+    share::share_results(function, plan, shape.steps.len(), everywhere);
     widen::merge_accesses(function, facts.arguments);
     if !facts.needs.has_calls {
         hoist::hoist_invariants(function, shape, &mut headroom);

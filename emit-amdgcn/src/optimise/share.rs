@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 
 use super::hoist::feeds_scc;
 use crate::flow::Plan;
-use crate::mir::{Bank, Block, Function, Inst, Opcode, Operand, PerBank, Temp, Traits, Unit};
+use crate::mir::{Bank, Block, Function, Inst, Opcode, Operand, Part, PerBank, Temp, Traits, Unit};
 
 /// How many instructions back a result is looked for, so that it does not stay live for long.
 const REACH: usize = 256;
@@ -85,8 +85,41 @@ impl Expression {
         })
     }
 
+    /// Whether it has one result, which is the same everywhere.
     fn is_constant(&self) -> bool {
-        self.sources.iter().all(|source| source.temp().is_none())
+        self.opcode.unit() != Unit::Vector
+            && self.sources.iter().all(|source| source.temp().is_none())
+    }
+}
+
+/// The constants that earlier blocks have in registers, and the room there is to keep them there.
+struct Constants<'a> {
+    plan: &'a Plan,
+    latest: HashMap<Expression, (usize, Part)>,
+    is_kept: EntitySet<Temp>,
+    spare: PerBank<u32>,
+}
+
+impl Constants<'_> {
+    /// What the block at `at` should use for a constant that it would otherwise make in `own`.
+    fn choose(&mut self, expression: Expression, at: usize, own: Part) -> Part {
+        let is_available = |&&(home, _): &&(usize, Part)| {
+            at - home < BLOCK_REACH && self.plan.scalars_reach(home, at)
+        };
+        if let Some(&(_, earlier)) = self.latest.get(&expression).filter(is_available) {
+            let cost = if self.is_kept.contains(earlier.temp) {
+                0
+            } else {
+                own.size.into()
+            };
+            if let Some(left) = self.spare[own.bank].checked_sub(cost) {
+                self.spare[own.bank] = left;
+                self.is_kept.insert(earlier.temp);
+                return earlier;
+            }
+        }
+        self.latest.insert(expression, (at, own));
+        own
     }
 }
 
@@ -96,16 +129,21 @@ pub(super) fn share_results(
     function: &mut Function,
     plan: &Plan,
     steps: usize,
-    spare: &mut PerBank<u32>,
+    spare: PerBank<u32>,
 ) {
     let mut aliases = Aliases::default();
+    // The first and last result of each expression.
     let mut recent: HashMap<Expression, [Operand; 2]> = HashMap::new();
-    let mut constants: HashMap<Expression, (usize, Operand)> = HashMap::new();
-    let mut is_paid_for: EntitySet<Temp> = EntitySet::new();
-    let mut is_repeat = Vec::new();
+    let mut constants = Constants {
+        plan,
+        latest: HashMap::new(),
+        is_kept: EntitySet::new(),
+        spare,
+    };
+    let mut repeats = Vec::new();
     for at in 0..steps {
         let data = &mut function.blocks[Block::new(at)];
-        is_repeat.clear();
+        repeats.clear();
         for index in 0..data.end(Bank::Vector) {
             if index % REACH == 0 || data.insts[index].opcode == Opcode::Call {
                 recent.clear();
@@ -117,49 +155,21 @@ pub(super) fn share_results(
             else {
                 continue;
             };
-            let defs = [inst.defs()[0], inst.defs()[inst.defs().len() - 1]];
-            let mut known = *recent.entry(expression).or_insert(defs);
-            if let Some(part) = defs[0]
-                .part()
-                .filter(|_| known == defs && expression.is_constant() && inst.defs().len() == 1)
-            {
-                let is_portable = inst.opcode.unit() != Unit::Vector;
-                let earlier = constants.get(&expression).filter(|&&(home, _)| {
-                    is_portable && at - home < BLOCK_REACH && plan.scalars_reach(home, at)
-                });
-                let cost = |earlier: Operand| {
-                    if earlier
-                        .temp()
-                        .is_some_and(|temp| is_paid_for.contains(temp))
-                    {
-                        0
-                    } else {
-                        part.size.into()
-                    }
-                };
-                match earlier.and_then(|&(_, earlier)| {
-                    Some((earlier, spare[part.bank].checked_sub(cost(earlier))?))
-                }) {
-                    Some((earlier, left)) => {
-                        spare[part.bank] = left;
-                        earlier
-                            .temp()
-                            .into_iter()
-                            .for_each(|temp| _ = is_paid_for.insert(temp));
-                        known = [earlier; 2];
-                        recent.insert(expression, known);
-                    }
-                    None => _ = constants.insert(expression, (at, defs[0])),
+            let own = [inst.defs()[0], inst.defs()[inst.defs().len() - 1]];
+            let known = *recent.entry(expression).or_insert_with(|| match own[0] {
+                Operand::Temp(part) if expression.is_constant() => {
+                    [Operand::Temp(constants.choose(expression, at, part)); 2]
                 }
-            }
-            if known != defs {
-                defs.into_iter()
+                _ => own,
+            });
+            if known != own {
+                own.into_iter()
                     .zip(known)
                     .for_each(|(def, known)| aliases.set(def, known));
-                is_repeat.push(index);
+                repeats.push(index);
             }
         }
-        data.remove(&is_repeat);
+        data.remove(&repeats);
     }
     aliases.apply(function);
 }

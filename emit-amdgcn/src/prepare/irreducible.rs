@@ -3,7 +3,7 @@
 //! Whatever strictly dominates one entry of a cycle dominates them all, so only phis need moving.
 
 use cranelift_entity::SecondaryMap;
-use ompir_ir::{Block, Body, Builder, Cfg, Editor, IntPredicate, Module, Type};
+use ompir_ir::{Block, Body, Builder, Cfg, Editor, IntPredicate, Module, Type, Value};
 
 /// Repairs the outermost cycles that need it. Those inside them may still have several entries.
 pub(super) fn give_cycles_one_entry(body: &mut Body, module: &Module, cfg: &Cfg) {
@@ -80,7 +80,7 @@ fn dispatch_to(body: &mut Body, module: &Module, cfg: &Cfg, entries: &[Block]) {
             editor.body.append_new_block(None)
         };
         let number = editor.int(Type::I32, number as i128);
-        let is_chosen = editor.icmp(IntPredicate::Eq, ompir_ir::Value::from(selector), number);
+        let is_chosen = editor.icmp(IntPredicate::Eq, Value::from(selector), number);
         editor.cond_br(is_chosen, entry, otherwise);
         editor = Editor::at_end(module, editor.body, otherwise);
     }

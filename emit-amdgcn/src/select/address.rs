@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use crate::abi;
-use crate::mir::{Bank, Inst, Opcode, Operand, Segment};
+use crate::mir::{Inst, Opcode, Operand, Regs, Segment};
 
 /// The operands by which a memory instruction finds its address.
 pub(super) struct Address {
@@ -262,8 +262,7 @@ impl Selector<'_> {
     }
 
     /// A copy of a register with a fixed role.
-    pub(super) fn read_register(&mut self, regs: crate::mir::Regs) -> Operand {
-        debug_assert!(regs.bank == Bank::Scalar || regs == abi::THREAD_IDS);
+    pub(super) fn read_register(&mut self, regs: Regs) -> Operand {
         self.define(Opcode::Collect, regs.bank, regs.size, &[regs.into()])
     }
 }

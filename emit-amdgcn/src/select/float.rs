@@ -150,7 +150,7 @@ impl Selector<'_> {
         )
     }
 
-    /// Combines the sign bit, which is `bit`, of the first operand with a constant.
+    /// Clears (`and`) or flips (`xor`) the sign bit of the first operand.
     fn change_sign(&mut self, inst: ir::Inst, op: BinaryOp) -> Operand {
         let [value] = self.operands(inst);
         let sign = 1 << (self.module.bits_of(self.body.ty(inst)).unwrap_or(32) - 1);

@@ -30,7 +30,7 @@ use smallvec::SmallVec;
 use crate::abi::KernelInputs;
 use crate::finish::Needs;
 use crate::flow::{Condition, Plan, Shape, Uniformity};
-use crate::mir::{Bank, Block, BlockData, Function, Opcode, Operand, Phi, Temp};
+use crate::mir::{Bank, Block, BlockData, Function, Opcode, Operand, PerBank, Phi, Temp};
 use crate::program::Program;
 
 pub(crate) use integer::is_native_intrinsic;
@@ -347,7 +347,7 @@ impl Selector<'_> {
 
     fn fill_phis(&mut self, at: usize) {
         let step = &self.shape.steps[at];
-        let mut counts = crate::mir::PerBank::<usize>::default();
+        let mut counts = PerBank::<usize>::default();
         for inst in self.body.phis(step.block) {
             let bank = self.values[inst].bank().unwrap_or(Bank::Vector);
             for (from, value) in self
