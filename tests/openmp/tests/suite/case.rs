@@ -17,9 +17,11 @@ const UNSET: u8 = 0x55;
 /// A program that hangs is stopped after so many seconds.
 const PATIENCE: i32 = 300;
 
+type Build = dyn Fn(&mut B<'_>, &mut Checks);
+
 pub(crate) struct Case {
     pub(crate) name: String,
-    pub(crate) build: Box<dyn Fn(&mut B<'_>, &mut Checks)>,
+    pub(crate) build: Box<Build>,
 }
 
 /// Makes a case of each function, under its name.

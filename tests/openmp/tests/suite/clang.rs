@@ -59,7 +59,9 @@ fn pointee(s: Variable, count: i32) -> Place {
 }
 
 /// A directive with its statement, and the same from the builder.
-const COMPARISONS: &[(&str, fn(&mut B<'_>, Locals))] = &[
+type Comparison = (&'static str, fn(&mut B<'_>, Locals));
+
+const COMPARISONS: &[Comparison] = &[
     (
         "target map(to: x) map(from: d) map(tofrom: list) map(alloc: s)\nuse(&x, &d, list, &s);",
         |b, l| {

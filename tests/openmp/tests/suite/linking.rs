@@ -15,10 +15,12 @@ use crate::run::{Executable, host_tools, toolchain};
 
 const MANDATORY: [(&str, &str); 1] = [("OMP_TARGET_OFFLOAD", "mandatory")];
 
+type Test = fn(Llvm) -> Outcome;
+
 pub(crate) fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for llvm in [Llvm::V19, Llvm::V22] {
-        let tests: [(&str, fn(Llvm) -> Outcome); 4] = [
+        let tests: [(&str, Test); 4] = [
             ("units with their own images", separate_images),
             ("units in one image", one_image),
             ("a front end's kernel", own_kernel),

@@ -91,7 +91,7 @@ fn constant_ranges(b: &mut B<'_>, c: &mut Checks) {
 }
 
 fn run_time_ranges(b: &mut B<'_>, c: &mut Checks) {
-    check_ranges(b, c, |b, value| opaque(b, value));
+    check_ranges(b, c, opaque);
 }
 
 fn schedules(b: &mut B<'_>, c: &mut Checks) {

@@ -16,12 +16,13 @@ mod run;
 mod sharing;
 mod tasks;
 
-use ompir::openmp::{ArgumentVersion, Device, Offloading, Options};
+use ompir::openmp::{ArgumentVersion, Device, Offloading, Options, Program};
 use ompir::{Arch, OptLevel};
 use ompir_offload::Simulation;
 use ompir_test_support::{Llvm, Outcome, Tool, Trial, run_trials, trial};
 
 use crate::case::{Case, Suite};
+use crate::regions::proc_bind;
 use crate::run::{Executable, host_tools};
 
 type Cases = fn() -> Vec<Case>;
@@ -39,7 +40,7 @@ fn portable() -> Vec<Case> {
     PORTABLE.iter().flat_map(|(_, cases)| cases()).collect()
 }
 
-fn on_host(llvm: Llvm) -> Outcome {
+fn on_host(build: impl FnOnce(&Program) -> Outcome<Executable>) -> Outcome {
     let only_here = [
         regions::host_only,
         loops::host_only,
@@ -51,8 +52,12 @@ fn on_host(llvm: Llvm) -> Outcome {
         .into_iter()
         .chain(only_here.iter().flat_map(|cases| cases()))
         .collect();
-    let suite = Suite::new(Options::default(), cases, Vec::new());
-    let executable = Executable::new(&suite.program, &[], llvm)?;
+    let suite = Suite::new(
+        Options::default().offloading(Offloading::Disabled),
+        cases,
+        Vec::new(),
+    );
+    let executable = build(&suite.program)?;
     for (threads, cancellation) in [("1", "true"), ("2", "true"), ("7", "true"), ("7", "false")] {
         let settings = [
             ("OMP_NUM_THREADS", threads),
@@ -154,9 +159,23 @@ fn simulator_trials() -> Vec<Trial> {
 fn main() {
     let (default, latest) = (Options::default(), host_tools(Llvm::V22));
     let mut trials = vec![
-        trial("host: libomp 22", &latest, || on_host(Llvm::V22)),
+        trial("host: libomp 22", &latest, || {
+            on_host(|program| Executable::new(program, &[], Llvm::V22))
+        }),
+        trial(
+            "host: after opt -O2",
+            &[&latest[..], &[Tool::Opt(Llvm::V22)]].concat(),
+            || on_host(Executable::optimised),
+        ),
+        trial("host: proc_bind", &latest, || {
+            let suite = Suite::new(Options::default(), case::cases![proc_bind], Vec::new());
+            Executable::new(&suite.program, &[], Llvm::V22)?.judge(
+                &suite,
+                &[("OMP_PLACES", "threads"), ("OMP_PROC_BIND", "true")],
+            )
+        }),
         trial("host: libomp 19", &host_tools(Llvm::V19), || {
-            on_host(Llvm::V19)
+            on_host(|program| Executable::new(program, &[], Llvm::V19))
         }),
         trial("CPU device: libomptarget 22", &latest, move || {
             on_cpu_device(default, Llvm::V22, portable())

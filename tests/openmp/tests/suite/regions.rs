@@ -402,3 +402,23 @@ fn teams_and_distribute(b: &mut B<'_>, c: &mut Checks) {
         c.holds(b, variable, expected);
     }
 }
+
+/// Threads must be bound to places.
+pub(crate) fn proc_bind(b: &mut B<'_>, c: &mut Checks) {
+    let places = b.query(Query::NumPlaces);
+    let has_several = b.icmp(IntPredicate::Sgt, places, 1);
+    let apart = b.select(has_several, 1, 0);
+    for (policy, expected) in [
+        (ProcBind::Primary, b.value(0)),
+        (ProcBind::Close, apart),
+        (ProcBind::Spread, apart),
+    ] {
+        let (home, [elsewhere]) = (b.query(Query::PlaceNum), zeros(b));
+        b.parallel(Parallel::new().num_threads(2).proc_bind(policy), |b| {
+            let place = b.query(Query::PlaceNum);
+            count_if_unequal(b, elsewhere, place, home);
+        });
+        let elsewhere = b.get(elsewhere);
+        c.same(b, elsewhere, expected);
+    }
+}

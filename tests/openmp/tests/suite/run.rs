@@ -55,6 +55,21 @@ impl Executable {
         })
     }
 
+    /// One for the host alone, whose code has been through LLVM's optimiser.
+    pub(crate) fn optimised(program: &Program) -> Outcome<Self> {
+        let text = emit(&program.host_module(&[])?, &Options::default())?;
+        let text = Tool::Opt(Llvm::V22)
+            .command()
+            .args(["-O2", "-S"])
+            .input(text)
+            .run()?;
+        Self::made_by(Llvm::V22, |folder| {
+            let path = folder.join("program");
+            toolchain(Llvm::V22).executable(&[&text], tools::Runtime::OpenMp, &path)?;
+            Ok(path)
+        })
+    }
+
     /// One whose kernels run under a [`ompir_offload::Simulation`].
     pub(crate) fn simulated(program: &Program, arch: Arch, level: OptLevel) -> Outcome<Self> {
         let assembly = Compiler::new(arch)
