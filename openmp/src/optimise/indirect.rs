@@ -5,7 +5,9 @@
 //! set of all whose address is taken.
 
 use hashbrown::{HashMap, HashSet};
-use ompir_ir::{Builder, Const, Func, IntPredicate, Linkage, MetadataOperand, Op, Type, Value};
+use ompir_ir::{
+    Builder, CastOp, Const, Func, IntPredicate, Linkage, MetadataOperand, Op, Type, Value,
+};
 
 use super::{Optimiser, World};
 use crate::call_graph::{Site, as_function, body_of};
@@ -196,6 +198,12 @@ fn compare_and_call(optimiser: &mut Optimiser<'_>, site: Site, callees: &[Func])
         if let [only] = *callees {
             return b.body.set_operand(site.inst, 0, b.module.address_of(only));
         }
+        // AMD's virtual tables hold functions as global addresses.
+        let pointer = if b.type_of(pointer) == Type::PTR {
+            pointer
+        } else {
+            b.cast(CastOp::AddrSpaceCast, pointer, Type::PTR)
+        };
         let first = b.current_block();
         let after = b
             .body

@@ -546,3 +546,15 @@ call void @asks(ptr null, ptr null)";
     );
     Compiler::new(Arch::GFX942).compile(read(&text)).unwrap();
 }
+
+#[test]
+fn a_callee_may_be_in_another_address_space() {
+    let text = kernel("k", "%f = load ptr addrspace(1), ptr %pointer\ncall addrspace(1) void %f()")
+        + "@table = constant [2 x ptr addrspace(1)] [ptr addrspace(1) addrspacecast (ptr @fork to ptr addrspace(1)), ptr addrspace(1) addrspacecast (ptr @other to ptr addrspace(1))]
+define internal void @other() {\nret void\n}";
+    let result = Optimised::for_gpu(OPENMP_OPT_IMAGE, &text);
+    assert_eq!(
+        ["fork", "other", "*"].map(|callee| result.count("k", callee)),
+        [1, 1, 0]
+    );
+}
