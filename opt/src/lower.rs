@@ -84,6 +84,7 @@ impl Legal<'_> {
 ///   just before `ret` and `extractvalue` reads just after the call. A `byval` argument points to
 ///   a copy that the caller makes; variadic arguments are one pointer to a buffer.
 /// - A kernel parameter of any other type is `byref`, in [`Legal::kernel_param_space`].
+/// - Vectors are left only where [`Feature::VectorAccess`] allows them.
 /// - `cmpxchg` has 32 or 64 bits, and only its first member is read.
 /// - Stack slots are in [`AddrSpace::PRIVATE`], and those of fixed size start the entry block.
 /// - Constants are numbers, null, `undef`, `poison` and the bare addresses of symbols.
@@ -154,7 +155,10 @@ impl Budget {
         if body.inst_capacity() <= self.0 {
             return Ok(());
         }
-        let message = format!("the function expands to more than {} instructions, the limit for one of its size", self.0);
+        let message = format!(
+            "the function expands to more than {} instructions, the limit for one of its size",
+            self.0
+        );
         Err(body.error_at(module, inst, ErrorKind::Limit, message))
     }
 }

@@ -1,6 +1,9 @@
 //! Selects addresses, loads, stores, atomic operations and fences.
 
-use ompir_ir::{Access, AddrSpace, Align, Error, Inst, Op, Ordering, RmwOp, Scope, Signedness, Type, TypeKind, Value};
+use ompir_ir::{
+    Access, AddrSpace, Align, Error, Inst, Op, Ordering, RmwOp, Scope, Signedness, Type, TypeKind,
+    Value,
+};
 use smallvec::SmallVec;
 
 use super::convert::signed_memory_type;
@@ -25,21 +28,34 @@ impl Selector<'_> {
             AddrSpace::CONSTANT => Modifier::Const,
             AddrSpace::PRIVATE => Modifier::Local,
             PARAM_SPACE if self.module[self.func].is_kernel() => Modifier::Param,
-            AddrSpace(other) => return Err(self.unsupported(inst, format_args!("address space {other}"))),
+            AddrSpace(other) => {
+                return Err(self.unsupported(inst, format_args!("address space {other}")));
+            }
         }))
     }
 
     pub(super) fn allocate(&mut self, inst: Inst, element: Type, align: Align) -> Operand {
-        let (size, count) = (self.module.size_of(element), self.body.operands(inst).first().copied());
+        let (size, count) = (
+            self.module.size_of(element),
+            self.body.operands(inst).first().copied(),
+        );
         let fixed_count = count.map_or(Some(1), |count| self.module.as_unsigned(count));
         if let Some(count) = fixed_count.filter(|_| self.out.blocks.is_empty()) {
-            self.out.slots.push(Slot { size: size.saturating_mul(count as u64).max(1), align });
+            self.out.slots.push(Slot {
+                size: size.saturating_mul(count as u64).max(1),
+                align,
+            });
             return Operand::Place(Place::Slot(self.out.slots.len() as u32 - 1));
         }
-        let count = count.map_or(Operand::Int(1), |count| self.extend(count, Class::B64, Signedness::Unsigned));
+        let count = count.map_or(Operand::Int(1), |count| {
+            self.extend(count, Class::B64, Signedness::Unsigned)
+        });
         let bytes = self.scale(count, size as i64);
         let bytes = self.in_register(bytes, Class::B64);
-        self.compute(Opcode::Alloca.of(Ty::U64), &[bytes.into(), Operand::Int(align.bytes().max(8) as i64)])
+        self.compute(
+            Opcode::Alloca.of(Ty::U64),
+            &[bytes.into(), Operand::Int(align.bytes().max(8) as i64)],
+        )
     }
 
     fn offset(&self, element: Type, indices: &[Value]) -> Offset {
@@ -51,7 +67,8 @@ impl Selector<'_> {
                 Some((_, TypeKind::Array(element, _) | TypeKind::Vector(element, _))) => element,
                 Some((record, _)) => {
                     let field = number.unwrap_or(0) as u64;
-                    constant = constant.wrapping_add(self.module.offset_of(record, field).unwrap_or(0) as i64);
+                    constant = constant
+                        .wrapping_add(self.module.offset_of(record, field).unwrap_or(0) as i64);
                     outer = self.module.member_type(record, field);
                     continue;
                 }
@@ -66,7 +83,12 @@ impl Selector<'_> {
         (constant, terms)
     }
 
-    pub(super) fn element_address(&mut self, element: Type, base: Value, indices: &[Value]) -> Operand {
+    pub(super) fn element_address(
+        &mut self,
+        element: Type,
+        base: Value,
+        indices: &[Value],
+    ) -> Operand {
         let (constant, terms) = self.offset(element, indices);
         if constant == 0 && terms.is_empty() {
             return self.bare(base);
@@ -74,19 +96,34 @@ impl Selector<'_> {
         let mut address = self.operand(base);
         for (index, scale) in terms {
             let bytes = self.scaled_index(index, scale);
-            address = self.reuse(Opcode::Add.of(Ty::S64), Class::B64, address, Some(bytes)).into();
+            address = self
+                .reuse(Opcode::Add.of(Ty::S64), Class::B64, address, Some(bytes))
+                .into();
         }
-        if constant == 0 { address } else { self.compute(Opcode::Add.of(Ty::S64), &[address, Operand::Int(constant)]) }
+        if constant == 0 {
+            address
+        } else {
+            self.compute(Opcode::Add.of(Ty::S64), &[address, Operand::Int(constant)])
+        }
     }
 
     fn scaled_index(&mut self, index: Value, scale: i64) -> Operand {
         let narrow = match self.ty(index) {
             _ if scale == 1 || !(0..=i32::MAX.into()).contains(&scale) => None,
-            Type::I64 => [Ty::U32, Ty::S32].into_iter().find_map(|ty| Some((ty, self.narrowed(index, ty)?))),
+            Type::I64 => [Ty::U32, Ty::S32]
+                .into_iter()
+                .find_map(|ty| Some((ty, self.narrowed(index, ty)?))),
             _ => Some((Ty::S32, self.extend(index, Class::B32, Signedness::Signed))),
         };
         match narrow {
-            Some((ty, word)) => self.reuse(Opcode::MulWide.of(ty), Class::B64, word, Some(Operand::Int(scale))).into(),
+            Some((ty, word)) => self
+                .reuse(
+                    Opcode::MulWide.of(ty),
+                    Class::B64,
+                    word,
+                    Some(Operand::Int(scale)),
+                )
+                .into(),
             None => {
                 let index = self.extend(index, Class::B64, Signedness::Signed);
                 self.scale(index, scale)
@@ -97,50 +134,81 @@ impl Selector<'_> {
     fn scale(&mut self, value: Operand, factor: i64) -> Operand {
         let (mnemonic, by) = match factor {
             1 => return value,
-            _ if factor.count_ones() == 1 => (Opcode::Shl.of(Ty::B64), factor.trailing_zeros().into()),
+            _ if factor.count_ones() == 1 => {
+                (Opcode::Shl.of(Ty::B64), factor.trailing_zeros().into())
+            }
             _ => (Opcode::Mul.with(Modifier::Lo).of(Ty::S64), factor),
         };
-        self.reuse(mnemonic, Class::B64, value, Some(Operand::Int(by))).into()
+        self.reuse(mnemonic, Class::B64, value, Some(Operand::Int(by)))
+            .into()
     }
 
     /// The memory at `pointer`, with its constant offsets folded in.
     fn address(&mut self, mut pointer: Value) -> Operand {
         let mut offset = 0_i32;
         for _ in 0..MAX_FOLDED_OFFSETS {
-            let Some((inst, Op::Gep(element))) = self.body.definition(pointer) else { break };
+            let Some((inst, Op::Gep(element))) = self.body.definition(pointer) else {
+                break;
+            };
             let (base, indices) = (self.body.operand(inst, 0), &self.body.operands(inst)[1..]);
             let (constant, terms) = self.offset(element, indices);
-            let Some(sum) = i32::try_from(constant).ok().and_then(|constant| offset.checked_add(constant)).filter(|_| terms.is_empty()) else { break };
+            let Some(sum) = i32::try_from(constant)
+                .ok()
+                .and_then(|constant| offset.checked_add(constant))
+                .filter(|_| terms.is_empty())
+            else {
+                break;
+            };
             (pointer, offset) = (base, sum);
         }
         match self.bare(pointer) {
-            Operand::Place(place) if self.ty(pointer) != Type::PTR => Operand::AtPlace(place, offset),
+            Operand::Place(place) if self.ty(pointer) != Type::PTR => {
+                Operand::AtPlace(place, offset)
+            }
             _ => Operand::AtReg(self.register(pointer), offset),
         }
     }
 
     /// Starts the mnemonic of an access with its ordering, scope and space. A sequentially
     /// consistent one gets a fence first. Memory that no other thread writes needs none of that.
-    fn ordered(&mut self, inst: Inst, opcode: Opcode, access: Access, pointer: Value) -> Result<Mnemonic, Error> {
+    fn ordered(
+        &mut self,
+        inst: Inst,
+        opcode: Opcode,
+        access: Access,
+        pointer: Value,
+    ) -> Result<Mnemonic, Error> {
         let space = self.space(inst, self.ty(pointer))?;
-        let (reads, writes) = (!matches!(opcode, Opcode::St), !matches!(opcode, Opcode::Ld | Opcode::LdOrdered));
+        let (reads, writes) = (
+            !matches!(opcode, Opcode::St),
+            !matches!(opcode, Opcode::Ld | Opcode::LdOrdered),
+        );
         if writes && matches!(space, Some(Modifier::Const | Modifier::Param)) {
             return Err(self.unsupported(inst, "writing to constant memory"));
         }
         let mnemonic = match access.ordering {
-            _ if !matches!(space, None | Some(Modifier::Global | Modifier::Shared)) => opcode.into(),
+            _ if !matches!(space, None | Some(Modifier::Global | Modifier::Shared)) => {
+                opcode.into()
+            }
             None => opcode.with(access.is_volatile.then_some(Modifier::Volatile)),
             Some(ordering) => {
                 if ordering == Ordering::SeqCst {
                     self.fence(ordering, access.scope);
                 }
-                let semantics = match (reads && ordering.acquires(), writes && ordering.releases()) {
+                let semantics = match (reads && ordering.acquires(), writes && ordering.releases())
+                {
                     (true, true) => Modifier::AcqRel,
                     (true, false) => Modifier::Acquire,
                     (false, true) => Modifier::Release,
                     (false, false) => Modifier::Relaxed,
                 };
-                opcode.with(semantics).with(scope_modifier(if space == Some(Modifier::Shared) { Scope::Block } else { access.scope }))
+                opcode
+                    .with(semantics)
+                    .with(scope_modifier(if space == Some(Modifier::Shared) {
+                        Scope::Block
+                    } else {
+                        access.scope
+                    }))
             }
         };
         Ok(mnemonic.with(space))
@@ -148,8 +216,15 @@ impl Selector<'_> {
 
     pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) {
         if scope != Scope::Thread {
-            let strength = if ordering == Ordering::SeqCst { Modifier::Sc } else { Modifier::AcqRel };
-            self.perform(Opcode::Fence.with(strength).with(scope_modifier(scope)), &[]);
+            let strength = if ordering == Ordering::SeqCst {
+                Modifier::Sc
+            } else {
+                Modifier::AcqRel
+            };
+            self.perform(
+                Opcode::Fence.with(strength).with(scope_modifier(scope)),
+                &[],
+            );
         }
     }
 
@@ -157,11 +232,36 @@ impl Selector<'_> {
         let (pointer, ty) = (self.body.operand(inst, 0), self.body.ty(inst));
         let (element, len) = self.module.as_vector(ty).unwrap_or((ty, 1));
         let address = self.address(pointer);
-        let is_read_only = access.is_plain() && self.ty(pointer) == Type::ptr(AddrSpace::GLOBAL) && self.loads.is_read_only(inst);
-        let mnemonic = self.ordered(inst, if access.is_plain() { Opcode::Ld } else { Opcode::LdOrdered }, access, pointer)?;
-        let read_as = if self.load_signedness(inst) == Signedness::Signed { signed_memory_type(element) } else { memory_type(element) };
-        let results: SmallVec<[Reg; 4]> = (0..len).map(|_| self.out.new_register(Class::of(element))).collect();
-        self.out.push(mnemonic.with(is_read_only.then_some(Modifier::Nc)).with(vector_modifier(len as usize)).of(read_as), &results, &[address], self.loc);
+        let is_read_only = access.is_plain()
+            && self.ty(pointer) == Type::ptr(AddrSpace::GLOBAL)
+            && self.loads.is_read_only(inst);
+        let mnemonic = self.ordered(
+            inst,
+            if access.is_plain() {
+                Opcode::Ld
+            } else {
+                Opcode::LdOrdered
+            },
+            access,
+            pointer,
+        )?;
+        let read_as = if self.load_signedness(inst) == Signedness::Signed {
+            signed_memory_type(element)
+        } else {
+            memory_type(element)
+        };
+        let results: SmallVec<[Reg; 4]> = (0..len)
+            .map(|_| self.out.new_register(Class::of(element)))
+            .collect();
+        self.out.push(
+            mnemonic
+                .with(is_read_only.then_some(Modifier::Nc))
+                .with(vector_modifier(len as usize))
+                .of(read_as),
+            &results,
+            &[address],
+            self.loc,
+        );
         Ok(self.give(inst, results.into_iter().map(Operand::Reg).collect()))
     }
 
@@ -175,11 +275,19 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, inst: Inst, access: Access) -> Result<(), Error> {
-        let (values, pointer) = (self.inserted(self.body.operand(inst, 0)), self.body.operand(inst, 1));
+        let (values, pointer) = (
+            self.inserted(self.body.operand(inst, 0)),
+            self.body.operand(inst, 1),
+        );
         let mut sources = Members::from_elem(self.address(pointer), 1);
         sources.extend(values.iter().map(|&value| self.operand(value)));
         let mnemonic = self.ordered(inst, Opcode::St, access, pointer)?;
-        self.perform(mnemonic.with(vector_modifier(values.len())).of(memory_type(self.ty(values[0]))), &sources);
+        self.perform(
+            mnemonic
+                .with(vector_modifier(values.len()))
+                .of(memory_type(self.ty(values[0]))),
+            &sources,
+        );
         Ok(())
     }
 
@@ -203,9 +311,12 @@ impl Selector<'_> {
             Op::CmpXchg(access, _) => (access, (Modifier::Cas, bits)),
             _ => return Err(self.unsupported(inst, "this atomic operation")),
         };
-        // A reduction takes no part in acquiring, not even through a later fence, so only the
-        // assembler may turn an atomic operation into one.
-        let opcode = if operation == Modifier::Cas { Opcode::AtomCas } else { Opcode::Atom };
+        // Never `red`, even for an unused result: a later fence cannot acquire through that.
+        let opcode = if operation == Modifier::Cas {
+            Opcode::AtomCas
+        } else {
+            Opcode::Atom
+        };
         let mut sources = Members::from_elem(self.address(pointer), 1);
         sources.extend(values.iter().map(|&value| self.operand(value)));
         let mnemonic = self.ordered(inst, opcode, access, pointer)?;

@@ -4,8 +4,8 @@
 //! on the word around it. A stack has no atomic operations and needs none.
 
 use ompir_ir::{
-    Access, AddrSpace, Align, Body, Error, Inst, Intrinsic, Module, Op, Ordering, RmwOp, Type,
-    Value,
+    Access, AddrSpace, Align, Body, Error, Inst, Intrinsic, Module, Op, Ordering, RmwOp, Scope,
+    Type, Value,
 };
 
 use super::cursor::Cursor;
@@ -64,20 +64,7 @@ pub(super) fn lower(
         };
         let old = match space {
             AddrSpace::PRIVATE => atomic.plain(),
-            AddrSpace::GENERIC if stack_escapes && op != Op::Store(access) => c.if_else(
-                c.intrinsic(Intrinsic::IsPrivate, &[address]),
-                || [atomic.plain()],
-                || [atomic.shared(legal)],
-            )[0],
-            AddrSpace::GENERIC if stack_escapes => {
-                let store = |_: Value| [];
-                c.if_else(
-                    c.intrinsic(Intrinsic::IsPrivate, &[address]),
-                    || store(atomic.plain()),
-                    || store(atomic.shared(legal)),
-                );
-                address
-            }
+            AddrSpace::GENERIC if stack_escapes => atomic.plain_or_shared(legal),
             _ => atomic.shared(legal),
         };
         let result = match op {
@@ -102,6 +89,22 @@ struct Atomic<'a, 'b> {
 }
 
 impl Atomic<'_, '_> {
+    /// The operation through a pointer that may or may not point into the stack.
+    fn plain_or_shared(&self, legal: &Legal<'_>) -> Value {
+        let c = self.c;
+        let is_private = c.intrinsic(Intrinsic::IsPrivate, &[self.address]);
+        if !matches!(self.op, Op::Store(_)) {
+            return c.if_else(is_private, || [self.plain()], || [self.shared(legal)])[0];
+        }
+        let no_result = |_: Value| [];
+        c.if_else(
+            is_private,
+            || no_result(self.plain()),
+            || no_result(self.shared(legal)),
+        );
+        c.poison(Type::VOID)
+    }
+
     /// The operation on memory that no other thread sees. Gives the old value.
     fn plain(&self) -> Value {
         let c = self.c;
@@ -134,17 +137,14 @@ impl Atomic<'_, '_> {
             .module
             .attachment(metadata, "amdgpu.no.fine.grained.memory")
             .is_some();
-        let is_local = matches!(
+        let is_within_device = matches!(
             self.access.scope,
-            ompir_ir::Scope::Thread
-                | ompir_ir::Scope::Warp
-                | ompir_ir::Scope::Block
-                | ompir_ir::Scope::Device
+            Scope::Thread | Scope::Warp | Scope::Block | Scope::Device
         );
         let has = |op, ty| {
             bits >= 32
                 && (legal.has(Feature::Atomic(op, ty, self.space))
-                    || is_local && legal.has(Feature::DeviceAtomic(op, ty, self.space))
+                    || is_within_device && legal.has(Feature::DeviceAtomic(op, ty, self.space))
                     || is_coarse && legal.has(Feature::CoarseAtomic(op, ty, self.space)))
         };
         let native = |op, value| {

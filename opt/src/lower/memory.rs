@@ -1,8 +1,8 @@
 //! Expands copies, fills and misaligned accesses into aligned loads and stores.
 
 use ompir_ir::{
-    Access, Align, Attribute, AttributePlace, Body, CallSite, CastOp, Intrinsic, Module, Op, Type,
-    Value,
+    Access, AddrSpace, Align, Attribute, AttributePlace, Body, CallSite, CastOp, Intrinsic, Module,
+    Op, Type, Value,
 };
 
 use super::cursor::Cursor;
@@ -177,7 +177,9 @@ pub(super) fn transfer(c: &Cursor<'_>, intrinsic: Intrinsic, site: CallSite, arg
         Some(size) if size / transfer.unit <= MAX_UNROLLED => {
             transfer.straight(destination, source, size)
         }
-        _ if intrinsic == Intrinsic::MemMove => {
+        _ if intrinsic == Intrinsic::MemMove
+            && may_overlap(c.ty(arguments[0]), c.ty(arguments[1])) =>
+        {
             let address = |pointer| c.to_bits(c.cast(CastOp::AddrSpaceCast, pointer, Type::PTR));
             let run = |direction| {
                 transfer.run(size, direction);
@@ -191,6 +193,15 @@ pub(super) fn transfer(c: &Cursor<'_>, intrinsic: Intrinsic, site: CallSite, arg
         }
         _ => transfer.run(size, Direction::Upwards),
     }
+}
+
+/// Whether pointers of these types may reach the same writable memory.
+fn may_overlap(destination: Type, source: Type) -> bool {
+    let is_writable = matches!(
+        source.as_ptr(),
+        Some(AddrSpace::GLOBAL | AddrSpace::SHARED | AddrSpace::PRIVATE)
+    );
+    destination == source || source == Type::PTR || (destination == Type::PTR && is_writable)
 }
 
 /// Copies a `ty` between two places that do not overlap.

@@ -1,20 +1,28 @@
 //! Removes what only optimisers and debuggers care about, and puts stack slots in their place.
 
 use hashbrown::HashMap;
-use ompir_ir::{ErrorKind, AddrSpace, Block, Body, Cfg, Error, Inst, Intrinsic, Linkage, Module, Op};
+use ompir_ir::{
+    AddrSpace, Block, Body, Cfg, Error, ErrorKind, Inst, Intrinsic, Linkage, Module, Op,
+};
 
 use super::{pointers, unlisted, unsupported};
 
 /// A phi with more entries gets a block of its own on each edge.
 const MAX_ENTRIES_TO_SEARCH: usize = 64;
 
-/// Resolves aliases, and drops the lists that keep symbols alive.
+/// Refuses constructors, resolves aliases, and drops the lists that keep symbols alive.
 pub(super) fn symbols(module: &mut Module) -> Result<(), Error> {
     for list in ["llvm.global_ctors", "llvm.global_dtors"] {
-        let Some(global) = module.find_global(list) else { continue };
+        let Some(global) = module.find_global(list) else {
+            continue;
+        };
         if module.member_count(module[global].ty) != Some(0) {
-            let message = format!("@{list} is not supported on a GPU, where nothing runs before the first kernel or after the last");
-            return Err(Error::new(ErrorKind::Unsupported, message).at(module[global].symbol.origin));
+            let message = format!(
+                "@{list} is not supported on a GPU, where nothing runs before the first kernel or after the last"
+            );
+            return Err(
+                Error::new(ErrorKind::Unsupported, message).at(module[global].symbol.origin)
+            );
         }
         module.remove_symbol(global);
     }
@@ -130,26 +138,38 @@ fn remove_unreachable(body: &mut Body) {
 /// Splitting a block searches the phis of its successors for its entries. Blocks that hold only a
 /// branch are never split, so with those in between, many splits do not search one long phi.
 fn shield_long_phis(body: &mut Body) {
-    let has_long_phis = |body: &Body, block| body.phis(block).next().is_some_and(|phi| body.operands(phi).len() > MAX_ENTRIES_TO_SEARCH);
-    let crowded: Vec<Block> = body.blocks().filter(|&block| has_long_phis(body, block)).collect();
+    let has_long_phis = |body: &Body, block| {
+        body.phis(block)
+            .next()
+            .is_some_and(|phi| body.operands(phi).len() > MAX_ENTRIES_TO_SEARCH)
+    };
+    let crowded: Vec<Block> = body
+        .blocks()
+        .filter(|&block| has_long_phis(body, block))
+        .collect();
     let mut shields = HashMap::new();
     for &block in &crowded {
         for phi in body.phi_list(block) {
             for index in 0..body.block_operands(phi).len() {
                 let source = body.block_operands(phi)[index];
                 if body.first_inst(source) != body.terminator(source) {
-                    body.block_operands_mut(phi)[index] = *shields.entry((source, block)).or_insert_with(|| {
-                        let shield = body.create_block(None);
-                        body.insert_block_after(shield, source);
-                        body.append_branch(shield, block);
-                        shield
-                    });
+                    body.block_operands_mut(phi)[index] =
+                        *shields.entry((source, block)).or_insert_with(|| {
+                            let shield = body.create_block(None);
+                            body.insert_block_after(shield, source);
+                            body.append_branch(shield, block);
+                            shield
+                        });
                 }
             }
         }
     }
     if !shields.is_empty() {
-        for (block, terminator) in body.blocks().filter_map(|block| Some((block, body.terminator(block)?))).collect::<Vec<_>>() {
+        for (block, terminator) in body
+            .blocks()
+            .filter_map(|block| Some((block, body.terminator(block)?)))
+            .collect::<Vec<_>>()
+        {
             for target in body.block_operands_mut(terminator) {
                 *target = shields.get(&(block, *target)).copied().unwrap_or(*target);
             }

@@ -8,7 +8,11 @@ define ptx_kernel void @parameters(ptr %out, i1 %flag, bfloat %small, i24 %odd, 
   %b = fptoui bfloat %small to i32
   %c = zext i24 %odd to i32
   %d = extractelement <4 x i32> %vector, i32 %thread
-  %element = getelementptr i32, ptr %read, i32 %thread
+  %copy = alloca [4 x i32]
+  %end = add i64 %id, 1
+  %size = shl i64 %end, 2
+  call void @llvm.memmove.p0.p0.i64(ptr align 4 %copy, ptr align 4 %read, i64 %size, i1 false)
+  %element = getelementptr i32, ptr %copy, i32 %thread
   %e = load i32, ptr %element
   %high = lshr i128 %wide, 64
   %f = trunc i128 %high to i64

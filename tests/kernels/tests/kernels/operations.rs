@@ -330,8 +330,8 @@ fn odd_fma(a: f64, b: f64, c: f64) -> f64 {
         (c, a * b)
     };
     match small - (sum - large) {
-        lost if lost > 0.0 && sum.to_bits() % 2 == 0 => sum.next_up(),
-        lost if lost < 0.0 && sum.to_bits() % 2 == 0 => sum.next_down(),
+        lost if lost > 0.0 && sum.to_bits().is_multiple_of(2) => sum.next_up(),
+        lost if lost < 0.0 && sum.to_bits().is_multiple_of(2) => sum.next_down(),
         _ => sum,
     }
 }
@@ -608,7 +608,8 @@ fn check(route: Route, fill: fn(&mut Table)) -> Outcome {
 }
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tables = [("divisions", divisions as fn(&mut Table)),
+    let tables = [
+        ("divisions", divisions as fn(&mut Table)),
         ("integers", integers),
         ("conversions", conversions),
         ("floats", floats),

@@ -46,7 +46,7 @@ const MEMORY: Program = program! { "memory":
     "addresses_in_data" => |id, _| [30, 20, 10][id as usize % 3] + 20,
     "narrow_atomics" => |id, _| (0..4).map(|byte| (THREADS / 4 * (byte + 1)) << (8 * byte)).sum::<u64>() + (id << 32),
     "atomics_anywhere" => |id, _| (id + 5) * 2,
-    "packed_vectors" => |id, _| (id as u8).reverse_bits() as u64 + ((id % 8) * 3 << 8),
+    "packed_vectors" => |id, _| (id as u8).reverse_bits() as u64 + id % 8 * 3 * 256,
 };
 
 const CONTROL: Program = program! { "control":
@@ -108,15 +108,26 @@ fn check(route: Route, source: &str, kernels: &[(&str, Expected)]) -> Outcome {
 
 /// Many blocks that legalisation splits all lead to one phi.
 fn crowded_exit(route: Route) -> Outcome {
-    let block = |n: u64| format!("b{n}: %q{n} = udiv i64 {n}000000000000, %divisor  %c{n} = icmp eq i64 %choice, {n}  br i1 %c{n}, label %exit, label %b{}\n", n + 1);
-    let (blocks, entries): (String, String) = (0..70).map(|n| (block(n), format!(", [%q{n}, %b{n}]"))).unzip();
+    let block = |n: u64| {
+        format!(
+            "b{n}: %q{n} = udiv i64 {n}000000000000, %divisor  %c{n} = icmp eq i64 %choice, {n}  br i1 %c{n}, label %exit, label %b{}\n",
+            n + 1
+        )
+    };
+    let (blocks, entries): (String, String) = (0..70)
+        .map(|n| (block(n), format!(", [%q{n}, %b{n}]")))
+        .unzip();
     let source = format!(
         "define ptx_kernel void @k(ptr %out) {{
          %id = call i64 @id()  %divisor = add i64 %id, 1  %choice = urem i64 %id, 71  br label %b0
          {blocks} b70: br label %exit
          exit: %result = phi i64 [0, %b70]{entries}  call void @give(ptr %out, i64 %result)  ret void }}"
     );
-    check(route, &source, &[("k", |id, _| id % 71 % 70 * 1_000_000_000_000 / (id + 1))])
+    check(
+        route,
+        &source,
+        &[("k", |id, _| id % 71 % 70 * 1_000_000_000_000 / (id + 1))],
+    )
 }
 
 /// A kernel whose parameters are of types that no register holds, laid out as a C struct.
@@ -160,6 +171,12 @@ pub(crate) fn trials() -> Vec<Trial> {
             check(route, program.source, program.kernels)
         })
     });
-    let others = |route: Route| [route.trial("programs::parameters", parameters), route.trial("programs::crowded_exit", crowded_exit)];
-    runs.chain(Route::OURS.into_iter().flat_map(others)).collect()
+    let others = |route: Route| {
+        [
+            route.trial("programs::parameters", parameters),
+            route.trial("programs::crowded_exit", crowded_exit),
+        ]
+    };
+    runs.chain(Route::OURS.into_iter().flat_map(others))
+        .collect()
 }
