@@ -163,8 +163,12 @@ impl<'a> Cursor<'a> {
 
     /// A token as a message shows it.
     pub(crate) fn describe(&self, token: Token<'_>) -> String {
-        if token.kind == Kind::End {
-            return "the end of the text".to_owned();
+        match (token.kind, token.text.chars().next()) {
+            (Kind::End, _) => return "the end of the text".to_owned(),
+            (Kind::Stray, Some(stray)) if !stray.is_ascii_graphic() => {
+                return format!("the character U+{:04X}, which may only be in quotes or a comment", u32::from(stray));
+            }
+            _ => {}
         }
         let mut lexer = Lexer::new(self.source, token.offset);
         lexer.next();
