@@ -33,8 +33,20 @@ pub(crate) use interned_handle;
 /// An append-only set whose members are numbered and never move.
 pub(crate) struct Interner<T> {
     items: boxcar::Vec<T>,
-    table: Mutex<HashTable<u32>>,
+    table: Mutex<HashTable<Entry>>,
     hasher: DefaultHashBuilder,
+}
+
+/// A member's number with its hash, so that growing the table visits no member.
+#[derive(Clone, Copy)]
+struct Entry {
+    index: u32,
+    hash: u32,
+}
+
+/// The table takes a hash's position from its low bits and its tag from the high ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl<T> Interner<T> {
@@ -45,15 +57,13 @@ impl<T> Interner<T> {
         T: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let hash = self.hasher.hash_one(key.borrow());
+        let hash = self.hasher.hash_one(key.borrow()) as u32;
         let mut table = self.lock();
-        if let Some(&index) = table.find(hash, |&i| self.get(i as usize).borrow() == key.borrow()) {
-            return index;
-        }
-        let index = self.items.push(make(key)) as u32;
-        let rehash = |&i: &u32| self.hasher.hash_one(self.get(i as usize).borrow());
-        table.insert_unique(hash, index, rehash);
-        index
+        self.search(&table, hash, key.borrow()).unwrap_or_else(|| {
+            let index = self.items.push(make(key)) as u32;
+            table.insert_unique(spread(hash), Entry { index, hash }, |entry| spread(entry.hash));
+            index
+        })
     }
 
     pub(crate) fn intern(&self, item: T) -> u32
@@ -68,10 +78,17 @@ impl<T> Interner<T> {
         T: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let hash = self.hasher.hash_one(key);
-        self.lock()
-            .find(hash, |&i| self.get(i as usize).borrow() == key)
-            .copied()
+        self.search(&self.lock(), self.hasher.hash_one(key) as u32, key)
+    }
+
+    #[inline]
+    fn search<Q>(&self, table: &HashTable<Entry>, hash: u32, key: &Q) -> Option<u32>
+    where
+        T: Borrow<Q>,
+        Q: Eq + ?Sized,
+    {
+        let is_key = |entry: &Entry| entry.hash == hash && self.get(entry.index as usize).borrow() == key;
+        table.find(spread(hash), is_key).map(|entry| entry.index)
     }
 
     #[inline]
@@ -83,7 +100,7 @@ impl<T> Interner<T> {
         self.items.count()
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashTable<u32>> {
+    fn lock(&self) -> MutexGuard<'_, HashTable<Entry>> {
         self.table.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,31 +1,12 @@
 //! Function bodies: blocks, and the names of local values.
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
-use ompir_ir::{Block, Body, ErrorKind, Flags, Func, Inst, Name, Op, Type, Value};
+use ompir_ir::{Block, Body, ErrorKind, Flags, Func, Inst, Op, Type, Value};
 
 use crate::Result;
 use crate::lexer::{Kind, Token};
 use crate::metadata::AttachmentEntries;
-use crate::outline::Key;
+use crate::locals::{Local, LocalKey};
 use crate::reader::Reader;
-
-#[derive(Clone, Copy)]
-enum Local {
-    Value(Inst),
-    Block(Block),
-}
-
-impl Local {
-    fn is_defined(self, body: &Body) -> bool {
-        match self {
-            Local::Value(inst) => {
-                body.block_of(inst).is_some() || matches!(body.op(inst), Op::Param(_))
-            }
-            Local::Block(block) => body.has_block(block),
-        }
-    }
-}
 
 /// An instruction as it was read. Its operands are in the [`BodyReader`].
 pub(crate) struct Parsed {
@@ -40,10 +21,9 @@ pub(crate) struct BodyReader<'a, 'm, 'r> {
     /// The operands of the instruction being read.
     pub(crate) operands: Vec<Value>,
     pub(crate) blocks: Vec<Block>,
-    locals: HashMap<Key<'a>, Local>,
     /// What was used before its definition, with that use. It is defined once it is placed.
     forward: Vec<(Local, Token<'a>)>,
-    next_number: u64,
+    next_number: u32,
 }
 
 impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
@@ -54,17 +34,17 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
             body,
             operands: Vec::new(),
             blocks: Vec::new(),
-            locals: HashMap::new(),
             forward: Vec::new(),
             next_number: 0,
         }
     }
 
     pub(crate) fn read(mut self, item: usize, param_names: &[Option<Token<'a>>]) -> Result<Body> {
+        self.reader.locals.start_function(self.reader.outline.start_of(item + 1) - self.reader.outline.start_of(item));
         for (param, &name) in self.body.params().zip(param_names) {
-            let (key, text) = self.key_of_definition(name)?;
-            self.body.details_mut(param).name = text;
-            if let (Some(_), Some(name)) = (self.locals.insert(key, Local::Value(param)), name) {
+            let key = self.key_of_definition(name)?;
+            self.body.details_mut(param).name = key.name();
+            if let (Some(_), Some(name)) = (self.reader.locals.slot(key).replace(Local::Value(param)), name) {
                 return Err(self.defined_twice(name));
             }
         }
@@ -88,16 +68,14 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
         let start = self.reader.cursor.token;
         let label = matches!(start.kind, Kind::Label | Kind::LabelNumber)
             .then(|| self.reader.cursor.advance());
-        let (key, name) = self.key_of_definition(label)?;
+        let key = self.key_of_definition(label)?;
         let block = match *self
-            .locals
-            .entry(key)
-            .or_insert_with(|| Local::Block(self.body.create_block(None)))
+.reader.locals.slot(key).get_or_insert_with(|| Local::Block(self.body.create_block(None)))
         {
             Local::Block(block) if !self.body.has_block(block) => block,
             _ => return Err(self.defined_twice(start)),
         };
-        self.body.set_block_name(block, name);
+        self.body.set_block_name(block, key.name());
         self.body.append_block(block);
         loop {
             let cursor = &self.reader.cursor;
@@ -156,52 +134,48 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
     }
 
     fn define_value(&mut self, start: Token<'a>, has_name: bool, parsed: &Parsed) -> Result<Inst> {
-        let (key, name) = self.key_of_definition(has_name.then_some(start))?;
-        let inst = match self.locals.entry(key) {
-            Entry::Vacant(entry) => {
-                let inst =
-                    self.body
-                        .create_inst(parsed.op, parsed.ty, &self.operands, &self.blocks);
-                entry.insert(Local::Value(inst));
+        let key = self.key_of_definition(has_name.then_some(start))?;
+        let slot = self.reader.locals.slot(key);
+        let inst = match *slot {
+            None => {
+                let inst = self.body.create_inst(parsed.op, parsed.ty, &self.operands, &self.blocks);
+                *slot = Some(Local::Value(inst));
                 inst
             }
-            Entry::Occupied(entry) => match *entry.get() {
-                local @ Local::Value(inst) if !local.is_defined(&self.body) => {
-                    self.reader
-                        .expect_type(start, parsed.ty, self.body.ty(inst))?;
-                    self.body
-                        .rewrite(inst, parsed.op, &self.operands, &self.blocks);
-                    inst
-                }
-                _ => return Err(self.defined_twice(start)),
-            },
+            Some(local @ Local::Value(inst)) if !local.is_defined(&self.body) => {
+                self.reader.expect_type(start, parsed.ty, self.body.ty(inst))?;
+                self.body.rewrite(inst, parsed.op, &self.operands, &self.blocks);
+                inst
+            }
+            Some(_) => return Err(self.defined_twice(start)),
         };
-        self.body.details_mut(inst).name = name;
+        self.body.details_mut(inst).name = key.name();
         Ok(inst)
     }
 
-    /// The key and the name of what is being defined. Without a name it gets the next number.
-    fn key_of_definition(&mut self, token: Option<Token<'a>>) -> Result<(Key<'a>, Option<Name>)> {
-        let number = match token.map(|token| (token, Key::of(token))) {
-            None => self.next_number,
-            Some((token, key @ Key::Name(_))) => {
-                return Ok((key, Some(self.reader.intern(token)?)));
-            }
-            Some((_, Key::Number(number)))
-                if (self.next_number..u32::MAX.into()).contains(&number) =>
-            {
-                number
-            }
-            Some((token, _)) => {
-                let message = format!(
-                    "numbers must rise within a function, and the next free one is {}",
-                    self.next_number
-                );
+    #[inline]
+    fn key(&self, token: Token<'a>) -> Result<LocalKey> {
+        if !matches!(token.kind, Kind::LocalNumber | Kind::LabelNumber) {
+            return self.reader.intern(token).map(LocalKey::Name);
+        }
+        match token.text.parse::<i32>() {
+            Ok(number) => Ok(LocalKey::Number(number.cast_unsigned())),
+            Err(_) => Err(self.reader.cursor.error(token, ErrorKind::Limit, "a value's number is below 2^31")),
+        }
+    }
+
+    /// The key of what is being defined. Without a name it gets the next number.
+    fn key_of_definition(&mut self, token: Option<Token<'a>>) -> Result<LocalKey> {
+        let key = token.map_or(Ok(LocalKey::Number(self.next_number)), |token| self.key(token))?;
+        match (key, token) {
+            (LocalKey::Number(number), Some(token)) if number < self.next_number => {
+                let message = format!("numbers must rise within a function, and the next free one is {}", self.next_number);
                 return Err(self.reader.cursor.syntax_error(token, message));
             }
-        };
-        self.next_number = number + 1;
-        Ok((Key::Number(number), None))
+            (LocalKey::Number(number), _) => self.next_number = number + 1,
+            (LocalKey::Name(_), _) => {}
+        }
+        Ok(key)
     }
 
     #[cold]
@@ -217,12 +191,13 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
     }
 
     /// What `token` names; `make` stands in for it until it is defined.
-    fn local(&mut self, token: Token<'a>, make: impl FnOnce(&mut Body) -> Local) -> Local {
-        *self.locals.entry(Key::of(token)).or_insert_with(|| {
+    fn local(&mut self, token: Token<'a>, make: impl FnOnce(&mut Body) -> Local) -> Result<Local> {
+        let key = self.key(token)?;
+        Ok(*self.reader.locals.slot(key).get_or_insert_with(|| {
             let local = make(&mut self.body);
             self.forward.push((local, token));
             local
-        })
+        }))
     }
 
     pub(crate) fn value(&mut self, ty: Type) -> Result<Value> {
@@ -235,7 +210,7 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
         let token = self.reader.cursor.advance();
         match self.local(token, |body| {
             Local::Value(body.create_inst(Op::Freeze, ty, &[], &[]))
-        }) {
+        })? {
             Local::Value(inst) => self
                 .reader
                 .expect_type(token, self.body.ty(inst), ty)
@@ -276,7 +251,7 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
     }
 
     pub(crate) fn block(&mut self, token: Token<'a>) -> Result<Block> {
-        match self.local(token, |body| Local::Block(body.create_block(None))) {
+        match self.local(token, |body| Local::Block(body.create_block(None)))? {
             Local::Block(block) => Ok(block),
             Local::Value(_) => Err(self
                 .reader

@@ -284,7 +284,8 @@ impl<'a> Lexer<'a> {
 /// The bytes that a string or quoted name stands for: `\\` and `\` with two hex digits are escapes.
 pub(crate) fn unescape(text: &str) -> Cow<'_, [u8]> {
     let mut rest = text.as_bytes();
-    if !rest.contains(&b'\\') {
+    // Most names are too short for a call to `memchr` to pay.
+    if rest.iter().all(|&byte| byte != b'\\') {
         return Cow::Borrowed(rest);
     }
     let digit = |byte: u8| char::from(byte).to_digit(16);

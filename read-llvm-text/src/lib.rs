@@ -20,6 +20,7 @@ mod instruction;
 mod kernel;
 mod lexer;
 mod library;
+mod locals;
 mod metadata;
 mod outline;
 mod print_only;

@@ -138,6 +138,11 @@ impl<'a> Outline<'a> {
         Ok(())
     }
 
+    /// The offset of item `index`, or of the end if there is none.
+    pub(crate) fn start_of(&self, index: usize) -> usize {
+        self.items.get(index).map_or(self.source.len(), |item| item.offset)
+    }
+
     /// The index of an item.
     pub(crate) fn find(&self, kind: ItemKind, key: Key<'_>) -> Option<usize> {
         let by_name: &HashMap<(ItemKind, Key<'_>), usize> = &self.by_name;

@@ -9,6 +9,7 @@ use ompir_ir::{
 use crate::Result;
 use crate::cursor::{Cursor, Lines};
 use crate::lexer::{Kind, Token};
+use crate::locals::Locals;
 use crate::outline::{ItemKind, Key, Outline};
 use crate::print_only::AddressedBlocks;
 use crate::symbol::Definition;
@@ -46,6 +47,7 @@ pub(crate) struct Reader<'a, 'm> {
     /// Nodes that have a handle but no contents yet, with their items.
     pub(crate) pending_nodes: Vec<(Metadata, usize)>,
     pub(crate) addressed_blocks: AddressedBlocks<'a>,
+    pub(crate) locals: Locals,
     lines: Lines,
     depth: u32,
 }
@@ -61,6 +63,7 @@ impl<'a, 'm> Reader<'a, 'm> {
             pending_symbols: Vec::new(),
             pending_nodes: Vec::new(),
             addressed_blocks: AddressedBlocks::default(),
+            locals: Locals::default(),
             lines: Lines::default(),
             depth: 0,
         }
@@ -137,13 +140,7 @@ impl<'a, 'm> Reader<'a, 'm> {
     /// Checks that the cursor has reached item `index`, or the end if there is none.
     pub(crate) fn expect_item(&self, index: usize) -> Result<()> {
         let token = self.cursor.token;
-        if token.offset
-            == self
-                .outline
-                .items
-                .get(index)
-                .map_or(self.outline.source.len(), |item| item.offset)
-        {
+        if token.offset == self.outline.start_of(index) {
             return Ok(());
         }
         Err(match token.text {
