@@ -8,6 +8,9 @@ use crate::numbering::is_leaf;
 use crate::output::{MetadataName, Piece, Quoted, put};
 use crate::printer::Printer;
 
+/// A longer expression gets a number, lest many uses of it multiply the text.
+const LONGEST_INLINE_EXPRESSION: usize = 64;
+
 /// A reference to a node.
 impl Piece for Metadata {
     fn put(self, printer: &mut Printer<'_>) {
@@ -16,6 +19,7 @@ impl Piece for Metadata {
             if contents
                 .kind
                 .is_some_and(|kind| printer.module.text(kind) == "DIExpression")
+                && contents.operands.len() <= LONGEST_INLINE_EXPRESSION
                 && is_leaf(&contents)
             {
                 return printer.node_contents(&contents);

@@ -14,3 +14,6 @@ pub const MAX_ADDRESS_SPACE: u32 = (1 << 24) - 1;
 
 /// The longest `.ll` text, which keeps every count within a 32-bit handle.
 pub const MAX_TEXT_BYTES: usize = 1 << 31;
+
+/// The longest attribute group in `.ll`. Each use of one stands for a copy of it.
+pub const MAX_ATTRIBUTE_GROUP_BYTES: usize = 1 << 15;

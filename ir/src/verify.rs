@@ -97,6 +97,10 @@ impl Verifier<'_> {
             !module.text(data.name()).contains('\0'),
             "a name cannot hold a zero byte"
         );
+        require!(
+            !module.text(data.name()).is_empty(),
+            "a name cannot be empty"
+        );
         match symbol {
             Symbol::Func(func) => self.declaration(func),
             Symbol::Global(global) => self.variable(&module[global]),

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use ompir_ir::syntax::{self, AttributeArgument};
 use ompir_ir::{
-    Attribute, AttributeFlag, AttributeList, AttributePlace, MemoryEffects, TypeAttribute,
+    Attribute, AttributeFlag, AttributeList, AttributePlace, ErrorKind, MemoryEffects,
+    TypeAttribute, limits,
 };
 use smallvec::SmallVec;
 
@@ -58,15 +59,33 @@ impl<'a> Reader<'a, '_> {
             reader.cursor.advance();
             reader.cursor.expect(b'=')?;
             reader.cursor.expect(b'{')?;
-            let mut attributes = Vec::new();
+            let (mut attributes, mut bytes) = (Vec::new(), 0);
             while !reader.cursor.eat(b'}') {
                 let attribute = reader.attribute(AttributePlace::Function)?;
-                attributes.push(attribute.ok_or_else(|| reader.cursor.expected("an attribute"))?);
+                let attribute = attribute.ok_or_else(|| reader.cursor.expected("an attribute"))?;
+                bytes += reader.text_length(attribute);
+                attributes.push(attribute);
+            }
+            if bytes > limits::MAX_ATTRIBUTE_GROUP_BYTES {
+                let message = format!(
+                    "this group has {bytes} bytes of attributes, and the limit is {}",
+                    limits::MAX_ATTRIBUTE_GROUP_BYTES
+                );
+                return Err(reader.cursor.error(name, ErrorKind::Limit, message));
             }
             Ok(attributes.into())
         })?;
         self.meanings[item] = Meaning::Attributes(attributes.clone());
         Ok(attributes)
+    }
+
+    fn text_length(&self, attribute: Attribute) -> usize {
+        let length = |name| self.module.text(name).len();
+        match attribute {
+            Attribute::String(key, value) => length(key) + length(value) + "\"\"".len(),
+            Attribute::Other(spelling) => length(spelling),
+            _ => self.module.attribute_keyword(attribute).len(),
+        }
     }
 
     fn attribute(&mut self, place: AttributePlace) -> Result<Option<Attribute>> {

@@ -196,10 +196,15 @@ impl<'a> Reader<'a, '_> {
         self.cursor.expect_word("type")?;
         if self.cursor.eat_word("opaque") {
             Ok(self.module.opaque_type(&name))
-        } else if self.cursor.is_at(b'{') || self.cursor.is_at(b'<') {
+        } else if self.cursor.is_at(b'{')
+            || self.cursor.is_at(b'<') && self.cursor.lookahead().text == "{"
+        {
             self.composite_type(Some(&name))
         } else {
-            self.ty()
+            // Such a name is not kept, so a few lines could stand for an exponentially long type.
+            Err(self
+                .cursor
+                .unsupported(self.cursor.token, "a name for a type that is not a struct"))
         }
     }
 

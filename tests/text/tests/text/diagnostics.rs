@@ -1,6 +1,6 @@
 //! Bad input gets an error that says where and why, and LLVM agrees that it is bad.
 
-use ompir::ir::limits::{MAX_INT_BITS, MAX_NESTING, MAX_VECTOR_LEN};
+use ompir::ir::limits::{MAX_ATTRIBUTE_GROUP_BYTES, MAX_INT_BITS, MAX_NESTING, MAX_VECTOR_LEN};
 use ompir::{Error, ErrorKind, read, read_bytes};
 use ompir_test_support::{Llvm, Outcome, Tool, Trial, trial};
 use ompir_test_text::assemble;
@@ -86,7 +86,7 @@ fn limits() -> Outcome {
         ]
         .concat()
     };
-    let cases: [(&dyn Fn(u32) -> String, u32); 6] = [
+    let cases: [(&dyn Fn(u32) -> String, u32); 7] = [
         (
             &|depth| {
                 format!(
@@ -122,6 +122,10 @@ fn limits() -> Outcome {
         (
             &|len| format!("@x = global <{len} x i8> splat (i8 1)"),
             MAX_VECTOR_LEN,
+        ),
+        (
+            &|len| format!("attributes #0 = {{ \"{}\" }}", "a".repeat(len as usize - 2)),
+            MAX_ATTRIBUTE_GROUP_BYTES as u32,
         ),
     ];
     for (text, limit) in cases {
