@@ -1,4 +1,4 @@
-//! From a C or C++ file to an executable with ompir's device code.
+//! From a C, C++ or Fortran file to an executable with ompir's device code.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -132,7 +132,7 @@ impl<'a> Build<'a> {
             "device.ptx"
         });
         let level: &[&str] = match self.front_end {
-            FrontEnd::Unoptimised if self.is_fortran() => &["-O0"],
+            FrontEnd::Unoptimised if self.compiler(Llvm::V22) == Tool::Flang => &["-O0"],
             FrontEnd::Unoptimised => &["-O2", "-Xclang", "-disable-llvm-passes"],
             FrontEnd::Optimised => &["-O2"],
             FrontEnd::OptNone => &["-O0"],
@@ -143,7 +143,7 @@ impl<'a> Build<'a> {
             Llvm::V22
         };
         translate(
-            self.clang(version)?
+            self.front_end_command(version)?
                 .args(level)
                 .args(["--offload-device-only", "-S", "-emit-llvm"])
                 .args(self.cflags),
@@ -224,61 +224,48 @@ impl<'a> Build<'a> {
         Some(if sm <= 90 { "+ptx80" } else { "+ptx88" })
     }
 
-    fn is_fortran(&self) -> bool {
-        self.source
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("f90"))
-    }
-
-    /// Flang, for Fortran.
-    fn clang(&self, version: Llvm) -> Outcome<Command> {
-        if self.is_fortran() {
-            let mut flang = command(Tool::Flang)?;
-            flang
-                .args([
-                    "-fopenmp",
-                    "-nogpulib",
-                    &format!("--offload-arch={}", self.arch),
-                    "-module-dir",
-                ])
-                .arg(self.directory);
-            flang.args(
-                self.ptx_feature()
-                    .into_iter()
-                    .flat_map(|feature| ["-Xflang", "-target-feature", "-Xflang", feature]),
-            );
-            return Ok(flang);
-        }
-        let is_c = self
+    fn compiler(&self, version: Llvm) -> Tool {
+        match self
             .source
             .extension()
-            .is_some_and(|extension| extension == "c");
-        let mut clang = command(if is_c {
-            Tool::Clang(version)
-        } else {
-            Tool::ClangCxx(version)
-        })?;
-        clang.args([
+            .and_then(|extension| extension.to_str())
+        {
+            Some("c") => Tool::Clang(version),
+            Some("f90" | "F90") => Tool::Flang,
+            _ => Tool::ClangCxx(version),
+        }
+    }
+
+    fn front_end_command(&self, version: Llvm) -> Outcome<Command> {
+        let tool = self.compiler(version);
+        let mut compiler = command(tool)?;
+        compiler.args([
             "-fopenmp",
             "-nogpulib",
-            "-nogpuinc",
             &format!("--offload-arch={}", self.arch),
         ]);
-        clang.args(
-            self.ptx_feature()
-                .map(|feature| format!("--cuda-feature={feature}")),
-        );
-        // Unless the libraries are installed beside clang, it does not know where `omp.h` is.
-        let headers =
-            path_of(Tool::OpenMpLibraries(version))?.join(format!("clang/{version}/include"));
-        clang.arg("-idirafter").arg(headers);
-        Ok(clang)
+        if tool == Tool::Flang {
+            compiler.arg("-module-dir").arg(self.directory);
+            if let Some(feature) = self.ptx_feature() {
+                compiler.args(["-Xflang", "-target-feature", "-Xflang", feature]);
+            }
+        } else {
+            // Unless the libraries are installed beside clang, it does not know where `omp.h` is.
+            let headers =
+                path_of(Tool::OpenMpLibraries(version))?.join(format!("clang/{version}/include"));
+            compiler.args(["-nogpuinc", "-idirafter"]).arg(headers);
+            compiler.args(
+                self.ptx_feature()
+                    .map(|feature| format!("--cuda-feature={feature}")),
+            );
+        }
+        Ok(compiler)
     }
 
     fn host(&self) -> Outcome<PathBuf> {
         let [object, program] = ["host.o", "program"].map(|name| self.directory.join(name));
         translate(
-            self.clang(Llvm::V22)?
+            self.front_end_command(Llvm::V22)?
                 .args(["-O1", "--offload-host-only", "-c"])
                 .args(self.cflags),
             self.source,
@@ -287,13 +274,9 @@ impl<'a> Build<'a> {
         let registration =
             compile_cached(include_str!("register.c"), &["-c", "-fPIC"], "register.o")?;
         translate(
-            linker_with(if self.is_fortran() {
-                Tool::Flang
-            } else {
-                Tool::ClangCxx(Llvm::V22)
-            })?
-            .arg(registration)
-            .args(self.cflags),
+            linker(self.compiler(Llvm::V22))?
+                .arg(registration)
+                .args(self.cflags),
             &object,
             &program,
         )?;
@@ -305,11 +288,18 @@ fn translate(command: &mut Command, input: &Path, output: &Path) -> Outcome {
     command.arg(input).arg("-o").arg(output).run().map(drop)
 }
 
-fn linker_with(driver: Tool) -> Outcome<Command> {
+fn linker(driver: Tool) -> Outcome<Command> {
     let libraries = path_of(Tool::OpenMpLibraries(Llvm::V22))?;
     let mut linker = command(driver)?;
     linker
-        .args(["-fuse-ld=lld", "-lomp", "-lomptarget", "-latomic", "-L"])
+        .args([
+            "-fuse-ld=lld",
+            "-lomp",
+            "-lomptarget",
+            "-latomic",
+            "-lm",
+            "-L",
+        ])
         .arg(&libraries)
         .arg("-rpath")
         .arg(libraries);
@@ -326,10 +316,6 @@ pub fn link_host(module: &str, directory: &Path) -> Outcome<PathBuf> {
         &source,
         &object,
     )?;
-    translate(
-        &mut linker_with(Tool::ClangCxx(Llvm::V22))?,
-        &object,
-        &program,
-    )?;
+    translate(&mut linker(Tool::Clang(Llvm::V22))?, &object, &program)?;
     Ok(program)
 }

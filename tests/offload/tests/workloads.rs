@@ -2,13 +2,15 @@
 //!
 //! By default each runs on sm_80 and gfx942, and in one more setting that differs from program to
 //! program. With `OMPIR_FULL_MATRIX` set, each runs in every setting.
+//! Those in `programs` cover what the workloads do not.
 
 use std::path::Path;
 use std::process::Command;
 
 use ompir_offload::{BackEnd, Build, FrontEnd, Hardware, TOOLS};
 use ompir_test_support::{
-    Llvm, Outcome, Run, Tool, Trial, run_trials, stem, tempdir, trial, workloads,
+    Llvm, Outcome, Run, Tool, Trial, files_in, repository, run_trials, stem, tempdir, trial,
+    workloads,
 };
 
 type Setting = (&'static str, FrontEnd, BackEnd);
@@ -137,6 +139,12 @@ fn main() {
             &chips[index % chips.len()..][..1]
         };
         trials.extend(share.iter().map(|arch| assembled(source, arch)));
+    }
+    for source in files_in(
+        repository().join("tests/offload/tests/programs"),
+        &["c", "cpp"],
+    ) {
+        trials.extend(ALWAYS.map(|setting| simulated(&source, setting)));
     }
     run_trials(trials)
 }

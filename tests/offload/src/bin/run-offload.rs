@@ -9,7 +9,7 @@ use clap::Parser;
 use ompir_offload::{BackEnd, Build, FrontEnd, Hardware};
 use ompir_test_support::Outcome;
 
-/// Runs a C or C++ OpenMP program with ompir's device code, on a simulator or a GPU.
+/// Runs a C, C++ or Fortran OpenMP program with ompir's device code, on a simulator or a GPU.
 ///
 /// Output and exit status are the program's. The variable OMPIR names an `ompir` to use in place
 /// of this checkout's.
