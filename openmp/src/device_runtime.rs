@@ -12,6 +12,7 @@ mod combined_loop;
 mod context;
 mod critical;
 mod expand;
+mod foreign_guards;
 pub(crate) mod kernel;
 mod library;
 pub(crate) mod region;

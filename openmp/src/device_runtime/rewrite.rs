@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use super::kernel::{Kernel, KernelMode};
-use super::{critical, region, tasks};
+use super::{critical, foreign_guards, region, tasks};
 use crate::call_graph::{CallGraph, Site};
 use crate::pointer::base_of;
 
@@ -190,6 +190,7 @@ pub(super) fn calls(module: &mut Module, graph: &CallGraph, target: Target) -> R
         .runtime_calls()
         .chunk_by(|first, second| first.1.func == second.1.func)
     {
+        foreign_guards::fence(module, calls);
         dispatch_loops(module, calls)?;
         if target == Target::Amdgcn {
             critical::take_turns(module, calls)?;

@@ -111,6 +111,15 @@ fn main() {
             }));
         }
     }
+    // Clang's optimiser converts this kernel to SPMD itself, and leaves races in it.
+    let converted = repository().join("tests/workloads/generic_teams.c");
+    let setting = ("sm_80", FrontEnd::Optimised, BackEnd::OmpirUnoptimised);
+    trials.push(in_setting(
+        "converted_by_llvm",
+        &TOOLS,
+        setting,
+        move |setting| prints(&converted, "ok\n", setting),
+    ));
     let programs = std::env::var("OMPIR_RANDOM_KERNELS")
         .map_or(2, |count| count.parse().expect("a number of programs"));
     for seed in 0..programs {
