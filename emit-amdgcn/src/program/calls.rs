@@ -29,17 +29,26 @@ pub(crate) struct Usage {
     pub(crate) has_dynamic_stack: bool,
 }
 
-fn check_defined(module: &Module, symbol: Symbol) -> Result<(), String> {
-    let data = module.symbol(symbol);
-    match module.is_declaration(symbol)
-        && data.linkage != Linkage::ExternWeak
-        && data.space != AddrSpace::SHARED
-    {
-        true => Err(format!(
-            "`{}` is not defined, and an AMD image links to nothing else",
-            module.symbol_name(symbol)
-        )),
-        false => Ok(()),
+/// Checks that code and data can hold the address of `symbol`. The caller gives the error a place.
+fn check_addressable(module: &Module, symbol: Symbol) -> Result<(), (ErrorKind, String)> {
+    let (data, name) = (module.symbol(symbol), module.symbol_name(symbol));
+    if data.space == AddrSpace::SHARED && symbol.as_global().is_some() {
+        Ok(())
+    } else if module.pointer_bits(data.space) != 64 {
+        Err((
+            ErrorKind::Unsupported,
+            format!(
+                "`{name}` is in address space {}, which holds no symbols on AMD GPUs",
+                data.space.0
+            ),
+        ))
+    } else if module.is_declaration(symbol) && data.linkage != Linkage::ExternWeak {
+        Err((
+            ErrorKind::Link,
+            format!("`{name}` is not defined, and an AMD image links to nothing else"),
+        ))
+    } else {
+        Ok(())
     }
 }
 
@@ -61,11 +70,11 @@ impl CallGraph {
                     let Some(symbol) = module.as_symbol(operand) else {
                         continue;
                     };
-                    let fail = |message| {
-                        body.error_at(module, inst, ErrorKind::Link, message)
+                    let fail = |(kind, message)| {
+                        body.error_at(module, inst, kind, message)
                             .in_function(module.symbol_name(func))
                     };
-                    check_defined(module, symbol).map_err(fail)?;
+                    check_addressable(module, symbol).map_err(fail)?;
                     match symbol {
                         Symbol::Func(callee) if is_call && index == 0 => {
                             graph.add_call(node(func), node(callee))
@@ -87,8 +96,8 @@ impl CallGraph {
             while let Some(constant) = constants.pop() {
                 let inner = module.const_operands(constant);
                 if let Some(symbol) = module.as_symbol(constant) {
-                    check_defined(module, symbol).map_err(|message| {
-                        Error::new(ErrorKind::Link, message).at(module.symbol(global).origin)
+                    check_addressable(module, symbol).map_err(|(kind, message)| {
+                        Error::new(kind, message).at(module.symbol(global).origin)
                     })?;
                     graph.take_address(module, symbol);
                 } else if !inner.is_empty() && seen.insert(constant) {

@@ -40,6 +40,7 @@ const REFUSALS: &[Refusal] = &refusals! {
     stack on AMD: ["", "%x = alloca [600000 x i8]  store ptr %x, ptr %p", ""] => Limit ["600000", "131056"];
     stack_of_calls on AMD: ["", "%x = alloca [99992 x i8]  call void @f(ptr %x)", "define internal void @f(ptr %q) { %y = alloca [99984 x i8]  store ptr %y, ptr %q  ret void }"] => Limit ["199984", "131056"];
     parameter_space on AMD: [", ptr byval([2000000 x i8]) %q", "", ""] => Limit ["2000008", "1048320"];
+    private_variable on AMD: ["", "store i32 1, ptr addrspace(5) @g", "@g = addrspace(5) global i32 0"] => Unsupported ["`g`", "address space 5"];
     inline_assembly on AMD: ["", r#"call void asm sideeffect "s_nop 0", ""()"#, ""] => Unsupported ["inline assembly", "@k"];
     constant_memory on NVIDIA: ["", "", "@c = addrspace(4) constant [70000 x i8] zeroinitializer"] => Limit ["70000", "65536"];
     parameter_space on NVIDIA: [", ptr byval([40000 x i8]) %q", "", ""] => Limit ["40008", "32764"];
