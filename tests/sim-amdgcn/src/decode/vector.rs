@@ -140,7 +140,8 @@ impl Decoder {
         let shift = if high || operand.high { 16 } else { 0 };
         Ok(Source {
             origin: self.origin(operand, format)?,
-            field: (format.bits() == 16).then(|| Field::new(shift, 16)),
+            // The amount of `v_alignbit_b32` may be a half too.
+            field: (format.bits() == 16 || operand.high).then(|| Field::new(shift, 16)),
             format,
             abs: operand.abs,
             neg: operand.neg,
