@@ -63,10 +63,10 @@ pub fn read_bytes(bytes: &[u8]) -> Result<Module> {
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
     read(str::from_utf8(bytes).map_err(|error| {
-        let lines = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n');
+        let mut lines = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n');
         let (line, column) = (
             lines.clone().count() as u32,
-            lines.last().map_or(0, <[u8]>::len) as u32 + 1,
+            lines.next_back().map_or(0, <[u8]>::len) as u32 + 1,
         );
         Error::new(
             ErrorKind::Syntax,
