@@ -212,9 +212,7 @@ impl OmpBuilder<'_> {
             }
             b.fork_with(RuntimeCall::ForkTeams, forked);
         };
-        self.per_target(on_cpu, |b| {
-            let thread = b.intrinsic(ompir_ir::Intrinsic::ThreadIdX, &[]);
-            b.call_directly(forked, thread);
-        });
+        // The main thread is number 0 of its team, whichever hardware thread runs it.
+        self.per_target(on_cpu, |b| b.call_directly(forked, b.int(Type::I32, 0)));
     }
 }
