@@ -168,7 +168,7 @@ fn images_are_elf_files() -> Outcome {
 
 fn tool_faults_are_explained() -> Outcome {
     let folder = tempdir()?;
-    let image = |arch| Outcome::Ok(ompir(&format!("compile - --arch {arch} --emit image"))?);
+    let image = |arch| ompir(&format!("compile - --arch {arch} --emit image"));
     let fake = |name: &str, script: &str| {
         let path = folder.path().join(name);
         fs::write(&path, format!("#!/bin/sh\n{script}\n"))?;

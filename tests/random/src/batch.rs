@@ -166,13 +166,16 @@ fn isolating<T>(
     }
 }
 
-fn simulate(programs: &[&Program], variant: &Variant) -> Checked<Vec<Checked<(Vec<u8>, Layout)>>> {
+/// What a program wrote, and how to read it.
+type Written = (Vec<u8>, Layout);
+
+fn simulate(programs: &[&Program], variant: &Variant) -> Checked<Vec<Checked<Written>>> {
     let (source, layouts) = variant.module(programs);
     let assembly = variant
         .compile(&source)
         .map_err(|failed| Failure::of_tool(Stage::Compile, &failed))?;
     let code = DeviceCode::assemble(variant.arch(), &assembly)
-        .map_err(|error| Failure::of_tool(Stage::Assemble, &error.into()))?;
+        .map_err(|error| Failure::of_tool(Stage::Assemble, &error))?;
     let mut device = code.load()?;
     let input = device.upload(&inputs::BYTES);
     device.memory.protect(input)?;

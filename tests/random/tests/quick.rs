@@ -40,8 +40,10 @@ const SHARES: &[(&[&str], Range<u64>)] = &[
     ),
 ];
 
+type Tamper = fn(String) -> String;
+
 /// What each miscompile replaces in the assembly.
-const PLANTED: &[(&str, &str, fn(String) -> String)] = &[
+const PLANTED: &[(&str, &str, Tamper)] = &[
     ("sm_80:O2", "a signed shift as an unsigned one", |text| {
         text.replace("shr.s", "shr.u")
     }),

@@ -6,7 +6,8 @@ use ompir_test_support::{Outcome, Trial, trial};
 use crate::{CHIPS, TOOLS, build};
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests: [(&str, fn(&str) -> Outcome); 4] = [
+    type Test = fn(&str) -> Outcome;
+    let tests: [(&str, Test); 4] = [
         ("llc's division and square root round correctly", division),
         (
             "approximations err by the seed, within their bound",
