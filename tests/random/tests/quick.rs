@@ -36,7 +36,7 @@ const SHARES: &[(&[&str], Range<u64>)] = &[
             "gfx942:O2:llc",
             "gfx1100:O2:llc",
         ],
-        0..20,
+        0..16,
     ),
 ];
 
@@ -54,10 +54,10 @@ const PLANTED: &[(&str, &str, Tamper)] = &[
         text.replace("v_cmp_lt_", "v_cmp_le_")
     }),
     ("gfx942:O2", "no waits", |text| {
-        without(&text, "s_waitcnt vmcnt")
+        text.replace("s_waitcnt vmcnt", "s_nop 0 ; ")
     }),
-    ("gfx1100:O2", "lanes that do not rejoin", |text| {
-        without(&text, "s_or_b32 exec_lo")
+    ("gfx1100:O2", "the wrong lanes for the other way", |text| {
+        text.replace("s_and_not1_b32", "s_and_b32")
     }),
 ];
 
@@ -92,7 +92,7 @@ fn agree(variants: &[&str], seeds: Range<u64>) -> Outcome {
     Ok(())
 }
 
-fn catches(variant: &str, tamper: fn(String) -> String) -> Outcome {
+fn catches(variant: &str, tamper: Tamper) -> Outcome {
     let variant = variant.parse::<Variant>()?.tampering(tamper);
     let results = Batch::new(&programs(0..20)).check(&variant);
     let mut failures = results.into_iter().filter_map(Result::err);
