@@ -12,7 +12,7 @@ look_up:
 	s_addc_u32 s3, s3, powers_of_ten@rel32@hi+12
 	v_lshlrev_b32 v2, 2, v2
 	global_load_dword v2, v2, s[2:3]
-	s_waitcnt vmcnt(0) lgkmcnt(0)
+	s_waitcnt vmcnt(0)
 	s_setpc_b64 s[0:1]
 	.size look_up, .-look_up
 

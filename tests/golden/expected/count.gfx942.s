@@ -13,7 +13,7 @@ count:
 	v_mov_b32 v1, 0
 	ds_write_b32 v1, v1
 	s_mov_b64 exec, s[2:3]
-	s_waitcnt vmcnt(0) lgkmcnt(0)
+	s_waitcnt lgkmcnt(0)
 	s_barrier
 	v_lshlrev_b32 v0, 2, v0
 	global_load_dword v0, v0, s[4:5]
@@ -26,7 +26,7 @@ count:
 	ds_add_u32 v0, v1
 .L0_6:
 	s_mov_b64 exec, s[2:3]
-	s_waitcnt vmcnt(0) lgkmcnt(0)
+	s_waitcnt lgkmcnt(0)
 	s_barrier
 	s_and_b64 exec, exec, s[0:1]
 	s_cbranch_execz .L0_10
