@@ -10,8 +10,9 @@ use hashbrown::HashMap;
 use crate::intern::Interner;
 use crate::types::Composite;
 use crate::{
-    Alias, AliasData, Arch, Attribute, AttributePlace, ConstKind, Error, ErrorKind, Func, Function,
-    Global, GlobalVariable, Metadata, MetadataNode, Name, SourcePosition, Symbol, Target, Type,
+    Alias, AliasData, Arch, Attribute, AttributePlace, Comdat, ComdatSelection, ConstKind, Error,
+    ErrorKind, Func, Function, Global, GlobalVariable, Linkage, Metadata, MetadataNode, Name,
+    Origin, SourcePosition, Symbol, Target, Type,
 };
 
 /// Functions and global variables, with the types, constants and metadata that they use.
@@ -188,7 +189,30 @@ impl Module {
     pub fn finish(mut self) -> Result<VerifiedModule, Error> {
         self.verify()?;
         self.promote_variables();
+        if self.target == Some(Target::X86_64Windows) {
+            self.group_mergeable_definitions();
+        }
         Ok(VerifiedModule(self))
+    }
+
+    /// Windows' linker merges definitions only through comdats. What was read stays as written.
+    fn group_mergeable_definitions(&mut self) {
+        for symbol in self.symbols().collect::<Vec<_>>() {
+            let data = self.symbol_mut(symbol);
+            let is_mergeable = matches!(
+                data.linkage,
+                Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::WeakOdr
+            );
+            if is_mergeable
+                && !matches!(symbol, Symbol::Alias(_))
+                && !matches!(data.origin, Origin::Text { .. })
+            {
+                data.comdat.get_or_insert(Comdat {
+                    name: data.name,
+                    selection: ComdatSelection::Any,
+                });
+            }
+        }
     }
 }
 

@@ -134,6 +134,7 @@ impl<'a> Runner<'a> {
     pub fn run(&mut self, module: &mut Module, passes: &[Pass]) -> Result<(), Error> {
         if !passes.is_empty() {
             module.check_transformable()?;
+            check_layout_is_known(module)?;
         }
         // Unless someone looks in between, a body goes through a series of passes while it is in cache.
         let is_watched = self.verifies_each || self.observer.is_some();
@@ -202,6 +203,17 @@ impl fmt::Debug for Runner<'_> {
         f.debug_struct("Runner")
             .field("report", &self.report)
             .finish_non_exhaustive()
+    }
+}
+
+/// Passes fold sizes and offsets, which would be wrong for a platform that lays data out otherwise.
+fn check_layout_is_known(module: &Module) -> Result<(), Error> {
+    match (&module.header.triple, module.target()) {
+        (Some(triple), None) => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("ompir can read and print a module for {triple}, but not optimise it"),
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -216,6 +216,16 @@ fn passes_can_be_watched() -> Outcome {
     Ok(())
 }
 
+fn other_platforms_are_only_printed() -> Outcome {
+    let text = "target triple = \"riscv64-unknown-linux-gnu\"\n";
+    assert_eq!(ompir("opt -")?.input(text).run()?, text);
+    fails(
+        ompir("opt - --passes O2")?.input(text),
+        1,
+        &["riscv64", "not optimise"],
+    )
+}
+
 fn graphs_have_labelled_edges() -> Outcome {
     let text = "define void @\"a\\22b\"(i32 %x) {\nentry:\n  switch i32 %x, label %out [ i32 7, label %seven ]\nseven:\n  br label %out\nout:\n  ret void\n}";
     let graph = ompir("graph -")?.input(text).run()?;
@@ -321,6 +331,11 @@ fn main() {
             images_are_elf_files,
         ),
         trial("tool faults are explained", &[], tool_faults_are_explained),
+        trial(
+            "other platforms are only printed",
+            &[],
+            other_platforms_are_only_printed,
+        ),
         trial("passes can be watched", &[], passes_can_be_watched),
         trial(
             "graphs have labelled edges",

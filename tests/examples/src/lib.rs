@@ -30,6 +30,7 @@ pages! {
     openmp_opt = "docs/openmp-opt.md",
     passes = "docs/passes.md",
     ptx = "docs/ptx.md",
+    random_programs = "docs/random-programs.md",
     targets = "docs/targets.md",
     testing = "docs/testing.md",
     tutorial = "docs/tutorial.md",

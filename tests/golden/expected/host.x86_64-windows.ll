@@ -1,10 +1,12 @@
 target datalayout = "e-m:w-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 target triple = "x86_64-pc-windows-msvc"
 
+$gcd = comdat any
+
 @calls = internal global i32 0
 @.str = private unnamed_addr constant [16 x i8] c"gcd: \22%d\22 %.1f\0A\00", align 1
 
-define linkonce_odr i32 @gcd(i32 %0, i32 %1) {
+define linkonce_odr i32 @gcd(i32 %0, i32 %1) comdat {
 entry:
   %2 = load i32, ptr @calls, align 4
   %3 = add i32 %2, 1
