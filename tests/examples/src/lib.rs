@@ -29,6 +29,7 @@ pages! {
     offloading = "docs/offloading.md",
     openmp_opt = "docs/openmp-opt.md",
     passes = "docs/passes.md",
+    performance = "docs/performance.md",
     ptx = "docs/ptx.md",
     random_programs = "docs/random-programs.md",
     targets = "docs/targets.md",

@@ -88,6 +88,15 @@ impl Arguments {
         for source in workloads() {
             let input = inputs::device_ir(&source, arch, folder)?;
             let sides = [self.compile(&input, arch), stock_pipeline(&input, arch)?];
+            // It has no `exp` or `log` without the vendor's library.
+            if sides[1].time().is_err() {
+                println!(
+                    "| {} | {} | fails | |",
+                    stem(&source),
+                    milliseconds(sides[0].time()?)
+                );
+                continue;
+            }
             let [ours, stock] = compare(&sides, self.runs)?;
             ratios.push(stock.div_duration_f64(ours));
             print!(

@@ -47,7 +47,7 @@ impl Pipeline {
         Self(self.0.into_iter().map(pin).collect())
     }
 
-    fn time(&self) -> Outcome<Duration> {
+    pub(crate) fn time(&self) -> Outcome<Duration> {
         let start = Instant::now();
         let mut children: Vec<Child> = Vec::new();
         for (index, stage) in self.0.iter().enumerate() {
