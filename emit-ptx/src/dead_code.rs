@@ -8,7 +8,11 @@ use crate::opcode::Effect;
 /// One sweep from the end is enough, since definitions come before their uses.
 pub(crate) fn remove(function: &mut Function) {
     let mut is_read = SecondaryMap::<Reg, bool>::with_capacity(function.registers.len());
-    function.copies.iter().filter_map(|copy| copy.from.reg()).for_each(|reg| is_read[reg] = true);
+    function
+        .copies
+        .iter()
+        .filter_map(|copy| copy.from.reg())
+        .for_each(|reg| is_read[reg] = true);
     for block in &function.blocks {
         if let Exit::Branch(guard, _) = block.exit {
             is_read[guard.predicate] = true;
@@ -16,17 +20,25 @@ pub(crate) fn remove(function: &mut Function) {
     }
     let mut is_kept = vec![false; function.instructions.len()];
     for (instruction, is_kept) in function.instructions.iter().zip(&mut is_kept).rev() {
-        *is_kept = instruction.mnemonic.opcode.effect() == Effect::Kept || function.written(instruction).any(|reg| is_read[reg]);
+        *is_kept = instruction.mnemonic.opcode.effect() == Effect::Kept
+            || function.written(instruction).any(|reg| is_read[reg]);
         if *is_kept {
-            function.read(instruction).for_each(|reg| is_read[reg] = true);
+            function
+                .read(instruction)
+                .for_each(|reg| is_read[reg] = true);
         }
     }
     let mut end = 0;
     for block in &mut function.blocks {
         let start = end;
-        end += is_kept[block.instructions.clone()].iter().filter(|&&is_kept| is_kept).count();
+        end += is_kept[block.instructions.clone()]
+            .iter()
+            .filter(|&&is_kept| is_kept)
+            .count();
         block.instructions = start..end;
     }
     let mut verdicts = is_kept.into_iter();
-    function.instructions.retain(|_| verdicts.next() == Some(true));
+    function
+        .instructions
+        .retain(|_| verdicts.next() == Some(true));
 }

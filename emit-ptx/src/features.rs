@@ -7,7 +7,14 @@ use ompir_opt::lower::{self, Feature, Legal};
 pub(crate) const PARAM_SPACE: AddrSpace = AddrSpace(101);
 
 pub(crate) fn legalise(module: &mut Module, sm: Sm) -> Result<(), Error> {
-    lower::legalise(module, &Legal { has: &|feature| has(sm, feature), kernel_param_space: PARAM_SPACE, max_results: 16 })
+    lower::legalise(
+        module,
+        &Legal {
+            has: &|feature| has(sm, feature),
+            kernel_param_space: PARAM_SPACE,
+            max_results: 16,
+        },
+    )
 }
 
 fn has(sm: Sm, feature: Feature) -> bool {
@@ -15,10 +22,18 @@ fn has(sm: Sm, feature: Feature) -> bool {
     use RmwOp::{Add, And, FAdd, Max, Min, Or, UDecWrap, UIncWrap, Xchg, Xor};
     match feature {
         Feature::Division64 | Feature::HalfArithmetic | Feature::VectorAccess => true,
-        Feature::Intrinsic(Abs | SMin | SMax | UMin | UMax | UMulHigh | SMulHigh | CountOnes | LeadingZeros | BitReverse | CopySign, _) => true,
+        Feature::Intrinsic(
+            Abs | SMin | SMax | UMin | UMax | UMulHigh | SMulHigh | CountOnes | LeadingZeros
+            | BitReverse | CopySign,
+            _,
+        ) => true,
         Feature::Intrinsic(FunnelShiftLeft | FunnelShiftRight | ByteSwap, ty) => ty == Type::I32,
         Feature::Intrinsic(Minimum | Maximum, ty) => ty == Type::F32 && sm.number() >= 80,
-        Feature::Atomic(Xchg | Add | And | Or | Xor | Min | Max | RmwOp::UMin | RmwOp::UMax, ty, _) => ty.is_int(),
+        Feature::Atomic(
+            Xchg | Add | And | Or | Xor | Min | Max | RmwOp::UMin | RmwOp::UMax,
+            ty,
+            _,
+        ) => ty.is_int(),
         Feature::Atomic(UIncWrap | UDecWrap, ty, _) => ty == Type::I32,
         Feature::Atomic(FAdd, ty, _) => matches!(ty, Type::F32 | Type::F64),
         _ => false,

@@ -23,7 +23,13 @@ pub(crate) struct Compiled {
     pub(crate) requirement: Requirement,
 }
 
-pub(crate) fn compile(module: &Module, names: &Names, func: Func, body: Body, options: &Options) -> Result<Compiled, Error> {
+pub(crate) fn compile(
+    module: &Module,
+    names: &Names,
+    func: Func,
+    body: Body,
+    options: &Options,
+) -> Result<Compiled, Error> {
     let mut function = select::function(module, func, &body)?;
     drop(body);
     dead_code::remove(&mut function);
@@ -36,7 +42,9 @@ pub(crate) fn compile(module: &Module, names: &Names, func: Func, body: Body, op
         text: print::function(module, names, func, &function),
         references: Vec::new(),
         callees: Vec::new(),
-        frame_bytes: resources::packed_size(function.slots.iter().map(|slot| (slot.size, slot.align))),
+        frame_bytes: resources::packed_size(
+            function.slots.iter().map(|slot| (slot.size, slot.align)),
+        ),
         has_dynamic_stack: false,
         has_dynamic_shared: false,
         requirement: Requirement::NONE,
@@ -47,7 +55,9 @@ pub(crate) fn compile(module: &Module, names: &Names, func: Func, body: Body, op
             compiled.requirement = opcode.requirement();
         }
         match (opcode, sources) {
-            (Opcode::Call, &[_, Operand::Place(Place::Symbol(callee)), ..]) => compiled.callees.push(callee),
+            (Opcode::Call, &[_, Operand::Place(Place::Symbol(callee)), ..]) => {
+                compiled.callees.push(callee)
+            }
             (Opcode::Call | Opcode::Alloca, _) => compiled.has_dynamic_stack = true,
             _ => {}
         }

@@ -73,8 +73,22 @@ pub fn emit(module: VerifiedModule, options: &Options) -> Result<Assembly, Error
     }
     let names = Names::new(&module);
     let functions: Vec<Func> = module.bodies().map(|(func, _)| func).collect();
-    let compile = |body: &mut Body, module: &Module, func| (func, function::compile(module, &names, func, std::mem::take(body), options));
+    let compile = |body: &mut Body, module: &Module, func| {
+        (
+            func,
+            function::compile(module, &names, func, std::mem::take(body), options),
+        )
+    };
     let compiled = ompir_opt::parallel::edit_bodies(&mut module, &functions, compile);
-    let program = Program::new(&module, &names, sm, options.version, compiled.into_iter().collect())?;
-    Ok(Assembly::new(print::program(&module, &names, &program), program.kernels))
+    let program = Program::new(
+        &module,
+        &names,
+        sm,
+        options.version,
+        compiled.into_iter().collect(),
+    )?;
+    Ok(Assembly::new(
+        print::program(&module, &names, &program),
+        program.kernels,
+    ))
 }

@@ -27,7 +27,14 @@ pub(crate) enum Class {
 }
 
 impl Class {
-    pub(crate) const ALL: [Self; 6] = [Self::Pred, Self::Half, Self::B32, Self::B64, Self::F32, Self::F64];
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Pred,
+        Self::Half,
+        Self::B32,
+        Self::B64,
+        Self::F32,
+        Self::F64,
+    ];
 
     /// The registers for a legal scalar type.
     pub(crate) fn of(ty: Type) -> Self {
@@ -48,7 +55,11 @@ impl Class {
 
     /// The type that passes it to a function and back. A predicate goes as 0 or 1.
     pub(crate) fn passed_as(self) -> Ty {
-        if self == Self::Pred { Ty::B32 } else { self.ty() }
+        if self == Self::Pred {
+            Ty::B32
+        } else {
+            self.ty()
+        }
     }
 }
 
@@ -130,7 +141,11 @@ pub(crate) struct Mnemonic {
 
 impl From<Opcode> for Mnemonic {
     fn from(opcode: Opcode) -> Self {
-        Self { opcode, modifiers: [None; 4], types: [None; 2] }
+        Self {
+            opcode,
+            modifiers: [None; 4],
+            types: [None; 2],
+        }
     }
 }
 
@@ -148,7 +163,11 @@ impl Mnemonic {
     /// Appends a modifier, if there is one.
     pub(crate) fn with(mut self, modifier: impl Into<Option<Modifier>>) -> Self {
         if let Some(modifier) = modifier.into() {
-            *self.modifiers.iter_mut().find(|slot| slot.is_none()).expect("no instruction has more modifiers") = Some(modifier);
+            *self
+                .modifiers
+                .iter_mut()
+                .find(|slot| slot.is_none())
+                .expect("no instruction has more modifiers") = Some(modifier);
         }
         self
     }
@@ -180,7 +199,10 @@ impl std::ops::Not for Guard {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self { is_negated: !self.is_negated, ..self }
+        Self {
+            is_negated: !self.is_negated,
+            ..self
+        }
     }
 }
 
@@ -264,12 +286,25 @@ impl Function {
     }
 
     /// Appends an instruction.
-    pub(crate) fn push(&mut self, mnemonic: Mnemonic, results: &[Reg], sources: &[Operand], loc: Option<SourceLoc>) -> &mut Instruction {
+    pub(crate) fn push(
+        &mut self,
+        mnemonic: Mnemonic,
+        results: &[Reg],
+        sources: &[Operand],
+        loc: Option<SourceLoc>,
+    ) -> &mut Instruction {
         let start = self.operands.len() as u32;
-        self.operands.extend(results.iter().map(|&reg| Operand::Reg(reg)));
+        self.operands
+            .extend(results.iter().map(|&reg| Operand::Reg(reg)));
         self.operands.extend_from_slice(sources);
         let (operands, result_count) = (start..self.operands.len() as u32, results.len() as u32);
-        self.instructions.push_mut(Instruction { mnemonic, guard: None, operands, result_count, loc })
+        self.instructions.push_mut(Instruction {
+            mnemonic,
+            guard: None,
+            operands,
+            result_count,
+            loc,
+        })
     }
 
     pub(crate) fn results(&self, instruction: &Instruction) -> &[Operand] {
@@ -277,22 +312,32 @@ impl Function {
     }
 
     pub(crate) fn sources(&self, instruction: &Instruction) -> &[Operand] {
-        &self.operands[(instruction.operands.start + instruction.result_count) as usize..instruction.operands.end as usize]
+        &self.operands[(instruction.operands.start + instruction.result_count) as usize
+            ..instruction.operands.end as usize]
     }
 
     pub(crate) fn written(&self, instruction: &Instruction) -> impl Iterator<Item = Reg> {
-        self.results(instruction).iter().filter_map(|result| result.reg())
+        self.results(instruction)
+            .iter()
+            .filter_map(|result| result.reg())
     }
 
     pub(crate) fn read(&self, instruction: &Instruction) -> impl Iterator<Item = Reg> {
-        self.sources(instruction).iter().filter_map(|source| source.reg()).chain(instruction.guard.map(|guard| guard.predicate))
+        self.sources(instruction)
+            .iter()
+            .filter_map(|source| source.reg())
+            .chain(instruction.guard.map(|guard| guard.predicate))
     }
 
     /// Numbers the registers of each class from 1, as they are first written.
     pub(crate) fn renumber(&mut self) {
         let mut numbers = SecondaryMap::<Reg, u32>::with_capacity(self.registers.len());
         let mut counts = [0; Class::ALL.len()];
-        for reg in self.instructions.iter().flat_map(|instruction| self.written(instruction)) {
+        for reg in self
+            .instructions
+            .iter()
+            .flat_map(|instruction| self.written(instruction))
+        {
             if numbers[reg] == 0 {
                 let count = &mut counts[self.registers[reg].class as usize];
                 *count += 1;
@@ -300,7 +345,9 @@ impl Function {
             }
         }
         self.register_counts = counts;
-        self.registers.iter_mut().for_each(|(reg, register)| register.number = numbers[reg]);
+        self.registers
+            .iter_mut()
+            .for_each(|(reg, register)| register.number = numbers[reg]);
     }
 }
 

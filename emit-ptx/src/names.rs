@@ -6,7 +6,12 @@ use ompir_ir::{Dialect, Module, Name, Namer};
 /// Our own names start with `$` or `%`, which no symbol does.
 const DIALECT: Dialect = Dialect {
     punctuation: "$",
-    is_reserved: |name| matches!(name, "_" | "A7" | "WARP_SZ" | "function_name" | "inlined_at") || name.starts_with("__cuda_"),
+    is_reserved: |name| {
+        matches!(
+            name,
+            "_" | "A7" | "WARP_SZ" | "function_name" | "inlined_at"
+        ) || name.starts_with("__cuda_")
+    },
 };
 
 pub(crate) struct Names {
@@ -20,7 +25,11 @@ impl Names {
     pub(crate) fn new(module: &Module) -> Self {
         let (mut files, mut file_numbers) = (Vec::new(), HashMap::new());
         for (func, body) in module.bodies() {
-            for loc in module[func].loc.into_iter().chain(body.all_insts().filter_map(|inst| body.details(inst).loc)) {
+            for loc in module[func]
+                .loc
+                .into_iter()
+                .chain(body.all_insts().filter_map(|inst| body.details(inst).loc))
+            {
                 let file = module.source_position(loc).file;
                 file_numbers.entry(file).or_insert_with(|| {
                     files.push(file);
@@ -28,6 +37,10 @@ impl Names {
                 });
             }
         }
-        Self { symbols: Namer::new(module, DIALECT), files, file_numbers }
+        Self {
+            symbols: Namer::new(module, DIALECT),
+            files,
+            file_numbers,
+        }
     }
 }

@@ -126,7 +126,9 @@ impl Opcode {
     pub(crate) fn requirement(self) -> Requirement {
         match self {
             Self::ActiveMask => Requirement::new(6, 2, "the mask of active lanes"),
-            Self::Alloca | Self::StackSave | Self::StackRestore => Requirement::new(7, 3, "dynamic stack allocation"),
+            Self::Alloca | Self::StackSave | Self::StackRestore => {
+                Requirement::new(7, 3, "dynamic stack allocation")
+            }
             _ => Requirement::NONE,
         }
     }

@@ -17,15 +17,29 @@ use crate::select::memory_type;
 use crate::variable::Variable;
 
 pub(crate) fn function(module: &Module, names: &Names, func: Func, function: &Function) -> String {
-    let mut printer = Printer { module, names, out: Text::default() };
+    let mut printer = Printer {
+        module,
+        names,
+        out: Text::default(),
+    };
     printer.function(func, function);
     printer.out.0
 }
 
 pub(crate) fn program(module: &Module, names: &Names, program: &Program) -> String {
-    let mut printer = Printer { module, names, out: Text::default() };
+    let mut printer = Printer {
+        module,
+        names,
+        out: Text::default(),
+    };
     printer.preamble(program);
-    let (mut text, functions) = (printer.out.0, program.functions.iter().map(|(_, function)| function.text.as_str()));
+    let (mut text, functions) = (
+        printer.out.0,
+        program
+            .functions
+            .iter()
+            .map(|(_, function)| function.text.as_str()),
+    );
     text.reserve_exact(functions.clone().map(str::len).sum());
     text.extend(functions);
     text
@@ -39,7 +53,14 @@ struct Printer<'a> {
 
 impl Printer<'_> {
     fn preamble(&mut self, program: &Program) {
-        put!(self.out, ".version ", &*program.version.to_string(), "\n.target sm_", program.sm.number(), "\n.address_size 64\n");
+        put!(
+            self.out,
+            ".version ",
+            &*program.version.to_string(),
+            "\n.target sm_",
+            program.sm.number(),
+            "\n.address_size 64\n"
+        );
         self.section(!self.names.files.is_empty());
         for (number, &file) in (1_u32..).zip(&self.names.files) {
             put!(self.out, ".file ", number, " ");
@@ -57,12 +78,20 @@ impl Printer<'_> {
         }
         // Only a visible variable can be declared ahead.
         let forward: HashSet<Global> = program.forward_variables.iter().copied().collect();
-        for (global, variable) in program.variables.iter().filter(|(global, _)| forward.contains(global)) {
+        for (global, variable) in program
+            .variables
+            .iter()
+            .filter(|(global, _)| forward.contains(global))
+        {
             self.declare_variable(".extern ", *global, variable);
             put!(self.out, ";\n");
         }
         for (global, variable) in &program.variables {
-            let linkage = if forward.contains(global) { ".visible " } else { linkage(self.module[*global].symbol.linkage) };
+            let linkage = if forward.contains(global) {
+                ".visible "
+            } else {
+                linkage(self.module[*global].symbol.linkage)
+            };
             self.declare_variable(linkage, *global, variable);
             self.initialiser(variable);
             put!(self.out, ";\n");
@@ -74,8 +103,23 @@ impl Printer<'_> {
     }
 
     fn declare_variable(&mut self, linkage: &str, global: Global, variable: &Variable) {
-        put!(self.out, linkage, variable.space.text(), " .align ", variable.align.bytes(), " ", variable.unit.text(), " ");
-        put!(self.out, self.names.symbols.symbol(global), "[", variable.size / u64::from(variable.unit.bits() / 8), "]");
+        put!(
+            self.out,
+            linkage,
+            variable.space.text(),
+            " .align ",
+            variable.align.bytes(),
+            " ",
+            variable.unit.text(),
+            " "
+        );
+        put!(
+            self.out,
+            self.names.symbols.symbol(global),
+            "[",
+            variable.size / u64::from(variable.unit.bits() / 8),
+            "]"
+        );
     }
 
     fn initialiser(&mut self, variable: &Variable) {
@@ -83,20 +127,50 @@ impl Printer<'_> {
         let per_line = if variable.unit == Ty::U8 { 32 } else { 8 };
         let mut relocations = variable.data.relocations.iter().peekable();
         for (index, bytes) in variable.data.bytes.chunks(unit).enumerate() {
-            put!(self.out, if index == 0 { " = {" } else if index % per_line == 0 { ",\n\t" } else { ", " });
+            put!(
+                self.out,
+                if index == 0 {
+                    " = {"
+                } else if index % per_line == 0 {
+                    ",\n\t"
+                } else {
+                    ", "
+                }
+            );
             let offset = (index * unit) as u64;
             relocations.next_if(|relocation| relocation.offset + 8 <= offset);
-            match relocations.peek().filter(|relocation| relocation.offset <= offset) {
-                None => put!(self.out, bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+            match relocations
+                .peek()
+                .filter(|relocation| relocation.offset <= offset)
+            {
+                None => put!(
+                    self.out,
+                    bytes
+                        .iter()
+                        .rev()
+                        .fold(0, |word, &byte| word << 8 | u64::from(byte))
+                ),
                 Some(relocation) if variable.unit == Ty::U64 => self.address(relocation),
                 Some(relocation) => {
-                    put!(self.out, "0xFF", &"00000000000000"[..2 * (offset - relocation.offset) as usize], "(");
+                    put!(
+                        self.out,
+                        "0xFF",
+                        &"00000000000000"[..2 * (offset - relocation.offset) as usize],
+                        "("
+                    );
                     self.address(relocation);
                     put!(self.out, ")");
                 }
             }
         }
-        put!(self.out, if variable.data.bytes.is_empty() { "" } else { "}" });
+        put!(
+            self.out,
+            if variable.data.bytes.is_empty() {
+                ""
+            } else {
+                "}"
+            }
+        );
     }
 
     fn address(&mut self, relocation: &Relocation) {
@@ -120,14 +194,37 @@ impl Printer<'_> {
         let (function, name) = (&self.module[func], self.names.symbols.symbol(func));
         let signature = self.module.signature(func);
         if !function.is_kernel() {
-            put!(self.out, if function.body.is_none() { ".extern " } else { linkage(function.symbol.linkage) }, ".func ");
+            put!(
+                self.out,
+                if function.body.is_none() {
+                    ".extern "
+                } else {
+                    linkage(function.symbol.linkage)
+                },
+                ".func "
+            );
             return self.signature(signature, name, false);
         }
         put!(self.out, ".visible .entry ", name, "(");
-        for (index, (&ty, param)) in (0_u32..).zip(signature.params.iter().zip(self.module.kernel_params(func))) {
-            put!(self.out, if index == 0 { "\n\t" } else { ",\n\t" }, ".param ");
+        for (index, (&ty, param)) in
+            (0_u32..).zip(signature.params.iter().zip(self.module.kernel_params(func)))
+        {
+            put!(
+                self.out,
+                if index == 0 { "\n\t" } else { ",\n\t" },
+                ".param "
+            );
             if ty == Type::ptr(PARAM_SPACE) {
-                put!(self.out, ".align ", param.align.bytes(), " .b8 $param", index, "[", param.size.max(1), "]");
+                put!(
+                    self.out,
+                    ".align ",
+                    param.align.bytes(),
+                    " .b8 $param",
+                    index,
+                    "[",
+                    param.size.max(1),
+                    "]"
+                );
             } else {
                 put!(self.out, memory_type(ty).text(), " $param", index);
             }
@@ -144,16 +241,38 @@ impl Printer<'_> {
         }
         put!(self.out, name, "(");
         for (index, &ty) in (0_u32..).zip(&signature.params) {
-            put!(self.out, if index == 0 { "" } else { ", " }, ".param ", Class::of(ty).passed_as().text());
-            if is_prototype { put!(self.out, " _") } else { put!(self.out, " $param", index) }
+            put!(
+                self.out,
+                if index == 0 { "" } else { ", " },
+                ".param ",
+                Class::of(ty).passed_as().text()
+            );
+            if is_prototype {
+                put!(self.out, " _")
+            } else {
+                put!(self.out, " $param", index)
+            }
         }
         put!(self.out, ")");
     }
 
     fn declare_result(&mut self, ty: Type, name: &str) {
         match result_types(self.module, ty)[..] {
-            [only] => put!(self.out, ".param ", Class::of(only).passed_as().text(), " ", name),
-            ref members => put!(self.out, ".param .align 8 .b8 ", name, "[", members.len() as i64 * i64::from(RESULT_STRIDE), "]"),
+            [only] => put!(
+                self.out,
+                ".param ",
+                Class::of(only).passed_as().text(),
+                " ",
+                name
+            ),
+            ref members => put!(
+                self.out,
+                ".param .align 8 .b8 ",
+                name,
+                "[",
+                members.len() as i64 * i64::from(RESULT_STRIDE),
+                "]"
+            ),
         }
     }
 }

@@ -46,10 +46,21 @@ impl Program {
         wanted_version: Option<Version>,
         compiled: HashMap<Func, Result<Compiled, Error>>,
     ) -> Result<Self, Error> {
-        let Reached { mut items, postorder, forward_variables } = reach(module, compiled)?;
+        let Reached {
+            mut items,
+            postorder,
+            forward_variables,
+        } = reach(module, compiled)?;
         let kernels = resources::describe_kernels(module, &names.symbols, &items, &postorder)?;
-        let named: HashSet<Symbol> = items.values().flat_map(|item| &item.references).copied().collect();
-        let mut needs = vec![Requirement { version: Version::introducing(sm), cause: "the chip" }];
+        let named: HashSet<Symbol> = items
+            .values()
+            .flat_map(|item| &item.references)
+            .copied()
+            .collect();
+        let mut needs = vec![Requirement {
+            version: Version::introducing(sm),
+            cause: "the chip",
+        }];
         needs.extend(kernels.iter().map(resources::requirement));
         let (mut functions, mut variables) = (Vec::new(), Vec::new());
         for symbol in postorder {
@@ -68,11 +79,19 @@ impl Program {
         functions.sort_by_key(|function| function.0);
         Ok(Self {
             sm,
-            version: choose_version(needs.into_iter().max().unwrap_or(Requirement::NONE), wanted_version)?,
-            prototypes: module.functions().filter(|&func| named.contains(&Symbol::Func(func))).collect(),
+            version: choose_version(
+                needs.into_iter().max().unwrap_or(Requirement::NONE),
+                wanted_version,
+            )?,
+            prototypes: module
+                .functions()
+                .filter(|&func| named.contains(&Symbol::Func(func)))
+                .collect(),
             forward_variables,
             variables,
-            has_dynamic_shared: functions.iter().any(|(_, function)| function.has_dynamic_shared),
+            has_dynamic_shared: functions
+                .iter()
+                .any(|(_, function)| function.has_dynamic_shared),
             functions,
             kernels,
         })
@@ -81,9 +100,13 @@ impl Program {
 
 fn choose_version(need: Requirement, wanted: Option<Version>) -> Result<Version, Error> {
     match wanted {
-        Some(wanted) if wanted < need.version => {
-            Err(Error::new(ErrorKind::Unsupported, format!("PTX {wanted} was asked for, but {} needs {}", need.cause, need.version)))
-        }
+        Some(wanted) if wanted < need.version => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!(
+                "PTX {wanted} was asked for, but {} needs {}",
+                need.cause, need.version
+            ),
+        )),
         _ => Ok(wanted.unwrap_or(need.version)),
     }
 }
@@ -97,9 +120,19 @@ struct Reached {
 }
 
 /// Walks from the symbols that others can see. An error in any other symbol does not matter.
-fn reach(module: &Module, mut compiled: HashMap<Func, Result<Compiled, Error>>) -> Result<Reached, Error> {
-    let is_kernel = |symbol: Symbol| symbol.as_func().is_some_and(|func| module[func].is_kernel());
-    let is_root = |&symbol: &Symbol| !module.is_declaration(symbol) && (is_kernel(symbol) || !module.symbol(symbol).linkage.is_discardable());
+fn reach(
+    module: &Module,
+    mut compiled: HashMap<Func, Result<Compiled, Error>>,
+) -> Result<Reached, Error> {
+    let is_kernel = |symbol: Symbol| {
+        symbol
+            .as_func()
+            .is_some_and(|func| module[func].is_kernel())
+    };
+    let is_root = |&symbol: &Symbol| {
+        !module.is_declaration(symbol)
+            && (is_kernel(symbol) || !module.symbol(symbol).linkage.is_discardable())
+    };
     let (mut items, mut postorder) = (HashMap::<Symbol, Item>::new(), Vec::new());
     for root in module.symbols().filter(is_root) {
         // Each symbol on the path, and how many of its references have been followed.
@@ -107,11 +140,20 @@ fn reach(module: &Module, mut compiled: HashMap<Func, Result<Compiled, Error>>) 
         let mut next = Some(root);
         loop {
             if let Some(symbol) = next.filter(|symbol| !items.contains_key(symbol)) {
-                let definition = define(module, symbol, &mut compiled)?.ok_or_else(|| undefined(module, symbol, &path))?;
-                items.insert(symbol, Item { references: references(&definition), definition });
+                let definition = define(module, symbol, &mut compiled)?
+                    .ok_or_else(|| undefined(module, symbol, &path))?;
+                items.insert(
+                    symbol,
+                    Item {
+                        references: references(&definition),
+                        definition,
+                    },
+                );
                 path.push((symbol, 0));
             }
-            let Some((symbol, followed)) = path.last_mut() else { break };
+            let Some((symbol, followed)) = path.last_mut() else {
+                break;
+            };
             next = items[symbol].references.get(*followed).copied();
             *followed += 1;
             if next.is_none() {
@@ -121,21 +163,38 @@ fn reach(module: &Module, mut compiled: HashMap<Func, Result<Compiled, Error>>) 
     }
     let (mut known, mut forward_variables) = (HashSet::new(), Vec::new());
     for global in postorder.iter().filter_map(|symbol| symbol.as_global()) {
-        let named = items[&Symbol::Global(global)].references.iter().filter_map(|symbol| symbol.as_global());
+        let named = items[&Symbol::Global(global)]
+            .references
+            .iter()
+            .filter_map(|symbol| symbol.as_global());
         forward_variables.extend(named.filter(|&other| known.insert(other)));
         known.insert(global);
     }
-    Ok(Reached { items, postorder, forward_variables })
+    Ok(Reached {
+        items,
+        postorder,
+        forward_variables,
+    })
 }
 
-fn define(module: &Module, symbol: Symbol, compiled: &mut HashMap<Func, Result<Compiled, Error>>) -> Result<Option<Definition>, Error> {
+fn define(
+    module: &Module,
+    symbol: Symbol,
+    compiled: &mut HashMap<Func, Result<Compiled, Error>>,
+) -> Result<Option<Definition>, Error> {
     let name = module.symbol_name(symbol);
     Ok(match symbol {
         Symbol::Func(func) => match compiled.remove(&func) {
-            Some(function) => Some(Definition::Function(function.map_err(|error| error.in_function(name))?)),
-            None => SYSTEM_CALLS.contains(&name).then_some(Definition::SystemCall),
+            Some(function) => Some(Definition::Function(
+                function.map_err(|error| error.in_function(name))?,
+            )),
+            None => SYSTEM_CALLS
+                .contains(&name)
+                .then_some(Definition::SystemCall),
         },
-        Symbol::Global(global) if !module.is_declaration(global) => Some(Definition::Variable(Variable::new(module, global)?)),
+        Symbol::Global(global) if !module.is_declaration(global) => {
+            Some(Definition::Variable(Variable::new(module, global)?))
+        }
         _ => None,
     })
 }
@@ -143,7 +202,12 @@ fn define(module: &Module, symbol: Symbol, compiled: &mut HashMap<Func, Result<C
 fn references(definition: &Definition) -> Vec<Symbol> {
     let mut symbols: Vec<Symbol> = match definition {
         Definition::Function(function) => function.references.clone(),
-        Definition::Variable(variable) => variable.data.relocations.iter().map(|relocation| relocation.symbol).collect(),
+        Definition::Variable(variable) => variable
+            .data
+            .relocations
+            .iter()
+            .map(|relocation| relocation.symbol)
+            .collect(),
         Definition::SystemCall => Vec::new(),
     };
     symbols.sort_unstable();
@@ -153,7 +217,16 @@ fn references(definition: &Definition) -> Vec<Symbol> {
 
 fn undefined(module: &Module, symbol: Symbol, path: &[(Symbol, usize)]) -> Error {
     const SHOWN: usize = 8;
-    let users: Vec<String> = path.iter().rev().take(SHOWN).map(|user| format!("@{}", module.symbol_name(user.0))).collect();
-    let message = format!("@{} is not defined for the GPU, but is used by {}", module.symbol_name(symbol), users.join(", from "));
+    let users: Vec<String> = path
+        .iter()
+        .rev()
+        .take(SHOWN)
+        .map(|user| format!("@{}", module.symbol_name(user.0)))
+        .collect();
+    let message = format!(
+        "@{} is not defined for the GPU, but is used by {}",
+        module.symbol_name(symbol),
+        users.join(", from ")
+    );
     Error::new(ErrorKind::Link, message).at(module.symbol(symbol).origin)
 }

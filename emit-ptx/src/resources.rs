@@ -27,35 +27,84 @@ struct Needs {
     shared_source: Option<Symbol>,
 }
 
-pub(crate) fn describe_kernels(module: &Module, names: &Namer, items: &HashMap<Symbol, Item>, postorder: &[Symbol]) -> Result<Vec<CompiledKernel>, Error> {
-    let constants = postorder.iter().filter_map(|symbol| variable_in(&items[symbol], Modifier::Const));
-    check("the module needs", packed_size(constants.map(|variable| (variable.size, variable.align))), "bytes of constant memory", MAX_CONSTANT_BYTES)?;
+pub(crate) fn describe_kernels(
+    module: &Module,
+    names: &Namer,
+    items: &HashMap<Symbol, Item>,
+    postorder: &[Symbol],
+) -> Result<Vec<CompiledKernel>, Error> {
+    let constants = postorder
+        .iter()
+        .filter_map(|symbol| variable_in(&items[symbol], Modifier::Const));
+    check(
+        "the module needs",
+        packed_size(constants.map(|variable| (variable.size, variable.align))),
+        "bytes of constant memory",
+        MAX_CONSTANT_BYTES,
+    )?;
     let mut needs = HashMap::<Symbol, Needs>::new();
     for &symbol in postorder {
         let item = &items[&symbol];
         // What has no entry yet closes a cycle.
-        let mut sources = item.references.iter().filter_map(|other| needs.get(other).map_or(Some(*other), |known| known.shared_source));
+        let mut sources = item.references.iter().filter_map(|other| {
+            needs
+                .get(other)
+                .map_or(Some(*other), |known| known.shared_source)
+        });
         let first = sources.next();
-        let is_own_source = sources.any(|other| Some(other) != first) || variable_in(item, Modifier::Shared).is_some();
+        let is_own_source = sources.any(|other| Some(other) != first)
+            || variable_in(item, Modifier::Shared).is_some();
         let shared_source = if is_own_source { Some(symbol) } else { first };
-        let stack = if let Definition::Function(function) = &item.definition { stack_needs(function, &needs) } else { Needs::default() };
-        needs.insert(symbol, Needs { shared_source, ..stack });
+        let stack = if let Definition::Function(function) = &item.definition {
+            stack_needs(function, &needs)
+        } else {
+            Needs::default()
+        };
+        needs.insert(
+            symbol,
+            Needs {
+                shared_source,
+                ..stack
+            },
+        );
     }
     let describe = |func| {
         let need = needs[&Symbol::Func(func)];
         let mut kernel = CompiledKernel::default();
-        (kernel.name, kernel.symbol) = (module.symbol_name(func).to_owned(), names.symbol(func).to_owned());
-        (kernel.params, kernel.max_threads) = (module.kernel_params(func), module[func].launch_bounds.max_threads);
-        (kernel.resources.stack_bytes, kernel.resources.has_dynamic_stack) = (need.stack_bytes, need.has_dynamic_stack);
+        (kernel.name, kernel.symbol) = (
+            module.symbol_name(func).to_owned(),
+            names.symbol(func).to_owned(),
+        );
+        (kernel.params, kernel.max_threads) = (
+            module.kernel_params(func),
+            module[func].launch_bounds.max_threads,
+        );
+        (
+            kernel.resources.stack_bytes,
+            kernel.resources.has_dynamic_stack,
+        ) = (need.stack_bytes, need.has_dynamic_stack);
         kernel.resources.shared_bytes = shared_bytes(func.into(), items, &needs);
-        check_kernel(&kernel).map_err(|error| error.in_function(&kernel.name).at(module[func].symbol.origin))?;
+        check_kernel(&kernel).map_err(|error| {
+            error
+                .in_function(&kernel.name)
+                .at(module[func].symbol.origin)
+        })?;
         Ok(kernel)
     };
-    module.bodies().map(|(func, _)| func).filter(|&func| module[func].is_kernel()).map(describe).collect()
+    module
+        .bodies()
+        .map(|(func, _)| func)
+        .filter(|&func| module[func].is_kernel())
+        .map(describe)
+        .collect()
 }
 
 pub(crate) fn requirement(kernel: &CompiledKernel) -> Requirement {
-    if param_bytes(kernel) > MAX_PARAM_BYTES_BEFORE_8_1 { Requirement::new(8, 1, "a kernel with more than 4096 bytes of parameters") } else { Requirement::NONE }
+    if param_bytes(kernel) > MAX_PARAM_BYTES_BEFORE_8_1 {
+        Requirement::new(8, 1, "a kernel with more than 4096 bytes of parameters")
+    } else {
+        Requirement::NONE
+    }
 }
 
 fn variable_in(item: &Item, space: Modifier) -> Option<&Variable> {
@@ -66,38 +115,94 @@ fn variable_in(item: &Item, space: Modifier) -> Option<&Variable> {
 }
 
 pub(crate) fn packed_size(objects: impl Iterator<Item = (u64, Align)>) -> u64 {
-    objects.fold(0, |end, (size, align)| align.round_up(end).saturating_add(size))
+    objects.fold(0, |end, (size, align)| {
+        align.round_up(end).saturating_add(size)
+    })
 }
 
 fn param_bytes(kernel: &CompiledKernel) -> u64 {
-    kernel.params.last().map_or(0, |last| last.offset.saturating_add(last.size))
+    kernel
+        .params
+        .last()
+        .map_or(0, |last| last.offset.saturating_add(last.size))
 }
 
 fn stack_needs(function: &Compiled, known: &HashMap<Symbol, Needs>) -> Needs {
     let callees = || function.callees.iter().map(|callee| known.get(callee));
-    let deepest = callees().flatten().map(|callee| callee.stack_bytes).max().unwrap_or(0);
-    let has_dynamic_stack = function.has_dynamic_stack || callees().any(|callee| callee.is_none_or(|callee| callee.has_dynamic_stack));
-    Needs { stack_bytes: function.frame_bytes.saturating_add(deepest), has_dynamic_stack, shared_source: None }
+    let deepest = callees()
+        .flatten()
+        .map(|callee| callee.stack_bytes)
+        .max()
+        .unwrap_or(0);
+    let has_dynamic_stack = function.has_dynamic_stack
+        || callees().any(|callee| callee.is_none_or(|callee| callee.has_dynamic_stack));
+    Needs {
+        stack_bytes: function.frame_bytes.saturating_add(deepest),
+        has_dynamic_stack,
+        shared_source: None,
+    }
 }
 
-fn shared_bytes(kernel: Symbol, items: &HashMap<Symbol, Item>, needs: &HashMap<Symbol, Needs>) -> u64 {
+fn shared_bytes(
+    kernel: Symbol,
+    items: &HashMap<Symbol, Item>,
+    needs: &HashMap<Symbol, Needs>,
+) -> u64 {
     let (mut reached, mut seen, mut next) = (vec![kernel], HashSet::<Symbol>::from([kernel]), 0);
     while let Some(symbol) = reached.get(next) {
         next += 1;
-        reached.extend(items[symbol].references.iter().filter_map(|other| needs[other].shared_source).filter(|&source| seen.insert(source)));
+        reached.extend(
+            items[symbol]
+                .references
+                .iter()
+                .filter_map(|other| needs[other].shared_source)
+                .filter(|&source| seen.insert(source)),
+        );
     }
     reached.sort_unstable();
-    packed_size(reached.iter().filter_map(|symbol| variable_in(&items[symbol], Modifier::Shared)).map(|variable| (variable.size, variable.align)))
+    packed_size(
+        reached
+            .iter()
+            .filter_map(|symbol| variable_in(&items[symbol], Modifier::Shared))
+            .map(|variable| (variable.size, variable.align)),
+    )
 }
 
 fn check_kernel(kernel: &CompiledKernel) -> Result<(), Error> {
     let needs = "the kernel needs";
-    check(needs, kernel.resources.shared_bytes, "bytes of static shared memory", MAX_STATIC_SHARED_BYTES)?;
-    check(needs, kernel.resources.stack_bytes, "bytes of stack for each thread", MAX_STACK_BYTES)?;
-    check(needs, param_bytes(kernel), "bytes of parameters", MAX_PARAM_BYTES)?;
-    check("the kernel allows", kernel.max_threads.unwrap_or(0).into(), "threads in a block", MAX_THREADS)
+    check(
+        needs,
+        kernel.resources.shared_bytes,
+        "bytes of static shared memory",
+        MAX_STATIC_SHARED_BYTES,
+    )?;
+    check(
+        needs,
+        kernel.resources.stack_bytes,
+        "bytes of stack for each thread",
+        MAX_STACK_BYTES,
+    )?;
+    check(
+        needs,
+        param_bytes(kernel),
+        "bytes of parameters",
+        MAX_PARAM_BYTES,
+    )?;
+    check(
+        "the kernel allows",
+        kernel.max_threads.unwrap_or(0).into(),
+        "threads in a block",
+        MAX_THREADS,
+    )
 }
 
 fn check(subject: &str, amount: u64, unit: &str, limit: u64) -> Result<(), Error> {
-    if amount <= limit { Ok(()) } else { Err(Error::new(ErrorKind::Limit, format!("{subject} {amount} {unit}, but an NVIDIA GPU's limit is {limit}"))) }
+    if amount <= limit {
+        Ok(())
+    } else {
+        Err(Error::new(
+            ErrorKind::Limit,
+            format!("{subject} {amount} {unit}, but an NVIDIA GPU's limit is {limit}"),
+        ))
+    }
 }

@@ -12,11 +12,16 @@ mod memory;
 
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
-use ompir_ir::{BinaryOp, Block, Body, ConstKind, Error, ErrorKind, Func, Inst, Intrinsic, Module, Op, SourceLoc, Type, Value, ValueKind};
+use ompir_ir::{
+    BinaryOp, Block, Body, ConstKind, Error, ErrorKind, Func, Inst, Intrinsic, Module, Op,
+    SourceLoc, Type, Value, ValueKind,
+};
 use ompir_opt::loads::LoadFacts;
 use smallvec::SmallVec;
 
-use crate::machine::{self, Class, Edge, Exit, Function, Guard, Mnemonic, Operand, PhiCopy, Place, Reg};
+use crate::machine::{
+    self, Class, Edge, Exit, Function, Guard, Mnemonic, Operand, PhiCopy, Place, Reg,
+};
 use crate::opcode::{Opcode, Ty};
 
 pub(crate) fn function(module: &Module, func: Func, body: &Body) -> Result<Function, Error> {
@@ -41,12 +46,20 @@ pub(crate) fn function(module: &Module, func: Func, body: &Body) -> Result<Funct
 /// A reverse postorder that keeps the body's own order where it can.
 fn block_order(body: &Body) -> Vec<Block> {
     let mut ranks = SecondaryMap::<Block, u32>::with_capacity(body.block_capacity());
-    (0..).zip(body.blocks()).for_each(|(rank, block)| ranks[block] = rank);
+    (0..)
+        .zip(body.blocks())
+        .for_each(|(rank, block)| ranks[block] = rank);
     let mut is_seen = SecondaryMap::<Block, bool>::with_capacity(body.block_capacity());
-    let (mut path, mut order): (Vec<Block>, Vec<Block>) = (body.blocks().take(1).collect(), Vec::new());
+    let (mut path, mut order): (Vec<Block>, Vec<Block>) =
+        (body.blocks().take(1).collect(), Vec::new());
     while let Some(&block) = path.last() {
         is_seen[block] = true;
-        match body.successors(block).iter().filter(|&&next| !is_seen[next]).max_by_key(|&&next| ranks[next]) {
+        match body
+            .successors(block)
+            .iter()
+            .filter(|&&next| !is_seen[next])
+            .max_by_key(|&&next| ranks[next])
+        {
             Some(&next) => path.push(next),
             None => order.extend(path.pop()),
         }
@@ -82,7 +95,10 @@ impl Selector<'_> {
             for phi in body.phis(block) {
                 self.values[phi] = Some(self.out.new_register(Class::of(body.ty(phi))).into());
                 for (source, value) in body.phi_entries(phi) {
-                    if self.inputs[source].last().is_none_or(|input| input.0 != phi) {
+                    if self.inputs[source]
+                        .last()
+                        .is_none_or(|input| input.0 != phi)
+                    {
                         self.inputs[source].push((phi, value));
                     }
                 }
@@ -102,7 +118,12 @@ impl Selector<'_> {
             }
             let instructions = start..self.out.instructions.len();
             start = instructions.end;
-            self.out.blocks.push(machine::Block { instructions, exit, exit_loc: self.loc, name: body.block_name(block) });
+            self.out.blocks.push(machine::Block {
+                instructions,
+                exit,
+                exit_loc: self.loc,
+                name: body.block_name(block),
+            });
             // Clearing takes time in proportion to the capacity.
             if !self.reusable.is_empty() {
                 self.reusable.clear();
@@ -129,8 +150,13 @@ impl Selector<'_> {
             Op::AtomicRmw(..) | Op::CmpXchg(..) => return self.atomic(inst),
             Op::Intrinsic(intrinsic, _) => return self.intrinsic(inst, intrinsic),
             Op::Call(signature, _) => return self.call(inst, signature),
-            Op::ExtractValue(path) => self.member(inst, self.module.path_indices(path)[0].into())?,
-            Op::ExtractElement => self.member(inst, self.module.as_unsigned(operands[1]).unwrap_or(u128::MAX))?,
+            Op::ExtractValue(path) => {
+                self.member(inst, self.module.path_indices(path)[0].into())?
+            }
+            Op::ExtractElement => self.member(
+                inst,
+                self.module.as_unsigned(operands[1]).unwrap_or(u128::MAX),
+            )?,
             // The store or return that ends the chain reads it.
             Op::InsertValue(_) | Op::InsertElement => return Ok(None),
             _ => return self.statement(inst, op).map(|()| None),
@@ -142,7 +168,9 @@ impl Selector<'_> {
             Op::Fence(ordering, scope) => self.fence(ordering, scope),
             Op::Ret => self.leave(self.body.operands(inst).first().copied()),
             Op::Unreachable => {
-                if !self.body.previous_inst(inst).is_some_and(|previous| matches!(self.body.op(previous), Op::Intrinsic(Intrinsic::Trap, _))) {
+                if !self.body.previous_inst(inst).is_some_and(|previous| {
+                    matches!(self.body.op(previous), Op::Intrinsic(Intrinsic::Trap, _))
+                }) {
                     self.perform(Opcode::Trap.into(), &[]);
                 }
                 // The assembler does not take a trap for the end of a path.
@@ -157,13 +185,21 @@ impl Selector<'_> {
         let targets = self.body.block_operands(branch);
         match self.body.operands(branch).first() {
             None => Exit::Jump(self.edge(block, targets[0])),
-            Some(&condition) => Exit::Branch(self.guard(condition), [0, 1].map(|index| self.edge(block, targets[index]))),
+            Some(&condition) => Exit::Branch(
+                self.guard(condition),
+                [0, 1].map(|index| self.edge(block, targets[index])),
+            ),
         }
     }
 
     fn guard(&mut self, condition: Value) -> Guard {
-        let negated = self.as_binary(condition, BinaryOp::Xor).filter(|&[_, mask]| self.module.as_unsigned(mask) == Some(1));
-        Guard { predicate: self.register(negated.map_or(condition, |operands| operands[0])), is_negated: negated.is_some() }
+        let negated = self
+            .as_binary(condition, BinaryOp::Xor)
+            .filter(|&[_, mask]| self.module.as_unsigned(mask) == Some(1));
+        Guard {
+            predicate: self.register(negated.map_or(condition, |operands| operands[0])),
+            is_negated: negated.is_some(),
+        }
     }
 
     fn edge(&mut self, from: Block, to: Block) -> Edge {
@@ -179,18 +215,28 @@ impl Selector<'_> {
                 self.out.copies.push(PhiCopy { to, from });
             }
         }
-        Edge { target: self.positions[to], copies: start..self.out.copies.len() }
+        Edge {
+            target: self.positions[to],
+            copies: start..self.out.copies.len(),
+        }
     }
 
     fn member(&self, extraction: Inst, index: u128) -> Result<Operand, Error> {
-        let members = self.body.operand(extraction, 0).as_inst().and_then(|whole| self.members.get(&whole));
-        members.and_then(|members| members.get(usize::try_from(index).ok()?).copied()).ok_or_else(|| self.unsupported(extraction, "this member"))
+        let members = self
+            .body
+            .operand(extraction, 0)
+            .as_inst()
+            .and_then(|whole| self.members.get(&whole));
+        members
+            .and_then(|members| members.get(usize::try_from(index).ok()?).copied())
+            .ok_or_else(|| self.unsupported(extraction, "this member"))
     }
 
     /// The members that a chain of insertions put into `whole`; a scalar itself.
     fn inserted(&self, mut whole: Value) -> SmallVec<[Value; 4]> {
         let mut members = SmallVec::new();
-        while let Some((inst, Op::InsertValue(_) | Op::InsertElement)) = self.body.definition(whole) {
+        while let Some((inst, Op::InsertValue(_) | Op::InsertElement)) = self.body.definition(whole)
+        {
             members.push(self.body.operand(inst, 1));
             whole = self.body.operand(inst, 0);
         }
@@ -205,14 +251,19 @@ impl Selector<'_> {
 
     /// The operands of `value`, if `op` gives it.
     fn as_binary(&self, value: Value, op: BinaryOp) -> Option<[Value; 2]> {
-        let (inst, _) = self.body.definition(value).filter(|definition| definition.1 == Op::Binary(op))?;
+        let (inst, _) = self
+            .body
+            .definition(value)
+            .filter(|definition| definition.1 == Op::Binary(op))?;
         self.body.operands(inst).try_into().ok()
     }
 
     /// `value` as `mov` takes it: perhaps a place, or a number that other instructions refuse.
     fn bare(&self, value: Value) -> Operand {
         let constant = match value.kind() {
-            ValueKind::Inst(inst) => return self.values[inst].expect("a definition is selected before its uses"),
+            ValueKind::Inst(inst) => {
+                return self.values[inst].expect("a definition is selected before its uses");
+            }
             ValueKind::Const(constant) => constant,
         };
         let bits = match *self.module.const_kind(constant) {
@@ -232,7 +283,9 @@ impl Selector<'_> {
     fn operand(&mut self, value: Value) -> Operand {
         match self.bare(value) {
             Operand::Place(_) => self.register(value).into(),
-            Operand::Int(_) if matches!(self.ty(value), Type::I1 | Type::F16) => self.register(value).into(),
+            Operand::Int(_) if matches!(self.ty(value), Type::I1 | Type::F16) => {
+                self.register(value).into()
+            }
             operand => operand,
         }
     }
@@ -250,12 +303,29 @@ impl Selector<'_> {
     }
 
     /// Like [`Selector::define`], unless the block has computed the same already.
-    fn reuse(&mut self, mnemonic: Mnemonic, class: Class, first: Operand, second: Option<Operand>) -> Reg {
-        *self.reusable.entry((mnemonic, first, second)).or_insert_with(|| {
-            let (result, sources) = (self.out.new_register(class), [first, second.unwrap_or(first)]);
-            self.out.push(mnemonic, &[result], &sources[..=usize::from(second.is_some())], self.loc);
-            result
-        })
+    fn reuse(
+        &mut self,
+        mnemonic: Mnemonic,
+        class: Class,
+        first: Operand,
+        second: Option<Operand>,
+    ) -> Reg {
+        *self
+            .reusable
+            .entry((mnemonic, first, second))
+            .or_insert_with(|| {
+                let (result, sources) = (
+                    self.out.new_register(class),
+                    [first, second.unwrap_or(first)],
+                );
+                self.out.push(
+                    mnemonic,
+                    &[result],
+                    &sources[..=usize::from(second.is_some())],
+                    self.loc,
+                );
+                result
+            })
     }
 
     /// Appends an instruction with one result.
@@ -267,7 +337,11 @@ impl Selector<'_> {
 
     /// Appends an instruction whose result has the instruction's own type.
     fn compute(&mut self, mnemonic: Mnemonic, sources: &[Operand]) -> Operand {
-        self.define(mnemonic, mnemonic.types[0].map_or(Class::Pred, Ty::class), sources)
+        self.define(
+            mnemonic,
+            mnemonic.types[0].map_or(Class::Pred, Ty::class),
+            sources,
+        )
     }
 
     /// Like [`Selector::compute`], on IR values.
@@ -282,21 +356,38 @@ impl Selector<'_> {
     }
 
     fn unsupported(&self, inst: Inst, what: impl std::fmt::Display) -> Error {
-        self.body.error_at(self.module, inst, ErrorKind::Unsupported, format!("{what} is not supported in PTX"))
+        self.body.error_at(
+            self.module,
+            inst,
+            ErrorKind::Unsupported,
+            format!("{what} is not supported in PTX"),
+        )
     }
 }
 
 fn float_type(ty: Type) -> Ty {
-    if ty == Type::F16 { Ty::F16 } else { Class::of(ty).ty() }
+    if ty == Type::F16 {
+        Ty::F16
+    } else {
+        Class::of(ty).ty()
+    }
 }
 
 /// The signed type of the register that holds an integer or a pointer.
 fn signed_type(ty: Type) -> Ty {
-    if Class::of(ty) == Class::B64 { Ty::S64 } else { Ty::S32 }
+    if Class::of(ty) == Class::B64 {
+        Ty::S64
+    } else {
+        Ty::S32
+    }
 }
 
 fn unsigned_type(ty: Type) -> Ty {
-    if Class::of(ty) == Class::B64 { Ty::U64 } else { Ty::U32 }
+    if Class::of(ty) == Class::B64 {
+        Ty::U64
+    } else {
+        Ty::U32
+    }
 }
 
 /// The type of a legal scalar in memory.

@@ -23,8 +23,16 @@ pub(crate) fn pieces(mut template: &str) -> impl Iterator<Item = Option<Piece<'_
                 Some((")", rest)) => (Some(Piece::Text("}")), rest),
                 Some(("|", rest)) => (Some(Piece::Text("|")), rest),
                 _ => {
-                    let bare = || rest.split_at(rest.find(|character: char| !character.is_ascii_digit()).unwrap_or(rest.len()));
-                    let (digits, rest) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).unwrap_or_else(bare);
+                    let bare = || {
+                        rest.split_at(
+                            rest.find(|character: char| !character.is_ascii_digit())
+                                .unwrap_or(rest.len()),
+                        )
+                    };
+                    let (digits, rest) = rest
+                        .strip_prefix('{')
+                        .and_then(|rest| rest.split_once('}'))
+                        .unwrap_or_else(bare);
                     (digits.parse().ok().map(Piece::Operand), rest)
                 }
             },

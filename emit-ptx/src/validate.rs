@@ -10,22 +10,53 @@ use crate::machine::{Class, Exit, Function, Instruction, Operand, Place};
 use crate::opcode::{Opcode, Role, Ty};
 
 pub(crate) fn function(function: &Function) -> Result<(), Error> {
-    let fault = |message: String| Error::new(ErrorKind::Internal, format!("the PTX back end made a faulty function: {message}"));
+    let fault = |message: String| {
+        Error::new(
+            ErrorKind::Internal,
+            format!("the PTX back end made a faulty function: {message}"),
+        )
+    };
     for instruction in &function.instructions {
-        check(function, instruction).map_err(|message| fault(format!("{message} in {:?} {:?}", instruction.mnemonic, function.sources(instruction))))?;
+        check(function, instruction).map_err(|message| {
+            fault(format!(
+                "{message} in {:?} {:?}",
+                instruction.mnemonic,
+                function.sources(instruction)
+            ))
+        })?;
     }
-    if function.blocks.iter().any(|block| !matches!(block.exit, Exit::Explicit)) {
+    if function
+        .blocks
+        .iter()
+        .any(|block| !matches!(block.exit, Exit::Explicit))
+    {
         return Err(fault("an edge has no branch".to_owned()));
     }
-    let leaves = |last: &Instruction| last.guard.is_none() && matches!(last.mnemonic.opcode, Opcode::Bra | Opcode::Ret | Opcode::Exit);
-    if function.instructions.last().is_some_and(leaves) { Ok(()) } else { Err(fault("control runs off its end".to_owned())) }
+    let leaves = |last: &Instruction| {
+        last.guard.is_none()
+            && matches!(
+                last.mnemonic.opcode,
+                Opcode::Bra | Opcode::Ret | Opcode::Exit
+            )
+    };
+    if function.instructions.last().is_some_and(leaves) {
+        Ok(())
+    } else {
+        Err(fault("control runs off its end".to_owned()))
+    }
 }
 
 fn check(function: &Function, instruction: &Instruction) -> Result<(), &'static str> {
-    if function.read(instruction).any(|reg| function.registers[reg].number == 0) {
+    if function
+        .read(instruction)
+        .any(|reg| function.registers[reg].number == 0)
+    {
         return Err("a register is never written");
     }
-    if instruction.guard.is_some_and(|guard| function.registers[guard.predicate].class != Class::Pred) {
+    if instruction
+        .guard
+        .is_some_and(|guard| function.registers[guard.predicate].class != Class::Pred)
+    {
         return Err("the guard is no predicate");
     }
     let mnemonic = instruction.mnemonic;
@@ -33,12 +64,27 @@ fn check(function: &Function, instruction: &Instruction) -> Result<(), &'static 
         return Ok(());
     }
     let (results, sources) = mnemonic.opcode.roles();
-    for (roles, operands) in [(results, function.results(instruction)), (sources, function.sources(instruction))] {
-        let roles = roles.iter().flat_map(|&role| std::iter::repeat_n(role, if role == Role::Data { mnemonic.vector_len() } else { 1 }));
+    for (roles, operands) in [
+        (results, function.results(instruction)),
+        (sources, function.sources(instruction)),
+    ] {
+        let roles = roles.iter().flat_map(|&role| {
+            std::iter::repeat_n(
+                role,
+                if role == Role::Data {
+                    mnemonic.vector_len()
+                } else {
+                    1
+                },
+            )
+        });
         if roles.clone().count() != operands.len() {
             return Err("the count of operands is wrong");
         }
-        if !roles.zip(operands).all(|(role, &operand)| fits(function, instruction, role, operand)) {
+        if !roles
+            .zip(operands)
+            .all(|(role, &operand)| fits(function, instruction, role, operand))
+        {
             return Err("an operand is of the wrong kind");
         }
     }
@@ -52,7 +98,9 @@ fn fits(function: &Function, instruction: &Instruction, role: Role, operand: Ope
     }
     let ty = match (role, operand) {
         (Role::Label, Operand::Label(block)) => return (block as usize) < function.blocks.len(),
-        (Role::Address, Operand::AtReg(base, _)) => return function.registers[base].class == Class::B64,
+        (Role::Address, Operand::AtReg(base, _)) => {
+            return function.registers[base].class == Class::B64;
+        }
         (Role::Address, Operand::AtPlace(..)) => return true,
         (Role::Label | Role::Address, _) => None,
         (Role::Own | Role::Data, _) => first,
@@ -66,14 +114,20 @@ fn fits(function: &Function, instruction: &Instruction, role: Role, operand: Ope
         Operand::Reg(reg) => {
             let class = function.registers[reg].class;
             let is_untyped = matches!(ty, Ty::B16 | Ty::B32 | Ty::B64) || class == Class::Half;
-            let may_be_wider = matches!(role, Role::Data | Role::Second) && matches!((ty.class(), class), (Class::B32, Class::B64));
+            let may_be_wider = matches!(role, Role::Data | Role::Second)
+                && matches!((ty.class(), class), (Class::B32, Class::B64));
             class == ty.class() || may_be_wider || (is_untyped && class.ty().bits() == ty.bits())
         }
-        Operand::Int(_) => matches!(ty.class(), Class::B32 | Class::B64) || (matches!(ty, Ty::Pred | Ty::B16) && opcode == Opcode::Mov),
+        Operand::Int(_) => {
+            matches!(ty.class(), Class::B32 | Class::B64)
+                || (matches!(ty, Ty::Pred | Ty::B16) && opcode == Opcode::Mov)
+        }
         Operand::F32(_) => matches!(ty, Ty::F32 | Ty::B32),
         Operand::F64(_) => matches!(ty, Ty::F64 | Ty::B64),
         Operand::Special(_) => opcode == Opcode::Mov,
-        Operand::Place(_) => matches!(opcode, Opcode::Mov | Opcode::Cvta) && ty.class() == Class::B64,
+        Operand::Place(_) => {
+            matches!(opcode, Opcode::Mov | Opcode::Cvta) && ty.class() == Class::B64
+        }
         _ => false,
     }
 }
@@ -102,11 +156,32 @@ mod tests {
     #[test]
     fn each_check_fires() {
         assert_eq!(with_add(Ty::S32, |word, _| vec![word.into(); 2]), Ok(()));
-        assert!(with_add(Ty::S32, |word, _| vec![word.into()]).unwrap_err().contains("count of operands"));
-        assert!(with_add(Ty::S64, |word, _| vec![word.into(); 2]).unwrap_err().contains("wrong kind"));
-        assert!(with_add(Ty::S32, |word, _| vec![word.into(), Operand::F32(0)]).unwrap_err().contains("wrong kind"));
-        assert!(with_add(Ty::S32, |word, float| vec![word.into(), float.into()]).unwrap_err().contains("never written"));
+        assert!(
+            with_add(Ty::S32, |word, _| vec![word.into()])
+                .unwrap_err()
+                .contains("count of operands")
+        );
+        assert!(
+            with_add(Ty::S64, |word, _| vec![word.into(); 2])
+                .unwrap_err()
+                .contains("wrong kind")
+        );
+        assert!(
+            with_add(Ty::S32, |word, _| vec![word.into(), Operand::F32(0)])
+                .unwrap_err()
+                .contains("wrong kind")
+        );
+        assert!(
+            with_add(Ty::S32, |word, float| vec![word.into(), float.into()])
+                .unwrap_err()
+                .contains("never written")
+        );
         assert!(verdict(|_, _, _| {}).unwrap_err().contains("runs off"));
-        assert!(verdict(|machine, _, _| _ = machine.push(Opcode::Bra.into(), &[], &[Operand::Label(3)], None)).unwrap_err().contains("wrong kind"));
+        assert!(
+            verdict(|machine, _, _| _ =
+                machine.push(Opcode::Bra.into(), &[], &[Operand::Label(3)], None))
+            .unwrap_err()
+            .contains("wrong kind")
+        );
     }
 }

@@ -47,8 +47,15 @@ impl FromStr for Version {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let parse = |(major, minor): (&str, &str)| Some(Self::new(major.parse().ok()?, minor.parse().ok()?));
-        let malformed = || Error::new(ErrorKind::Invalid, format!("`{text}` is not a PTX version such as 7.8"));
+        let parse = |(major, minor): (&str, &str)| {
+            Some(Self::new(major.parse().ok()?, minor.parse().ok()?))
+        };
+        let malformed = || {
+            Error::new(
+                ErrorKind::Invalid,
+                format!("`{text}` is not a PTX version such as 7.8"),
+            )
+        };
         text.split_once('.').and_then(parse).ok_or_else(malformed)
     }
 }
@@ -64,6 +71,9 @@ impl Requirement {
     pub(crate) const NONE: Self = Self::new(0, 0, "");
 
     pub(crate) const fn new(major: u8, minor: u8, cause: &'static str) -> Self {
-        Self { version: Version::new(major, minor), cause }
+        Self {
+            version: Version::new(major, minor),
+            cause,
+        }
     }
 }

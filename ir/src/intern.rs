@@ -61,7 +61,9 @@ impl<T> Interner<T> {
         let mut table = self.lock();
         self.search(&table, hash, key.borrow()).unwrap_or_else(|| {
             let index = self.items.push(make(key)) as u32;
-            table.insert_unique(spread(hash), Entry { index, hash }, |entry| spread(entry.hash));
+            table.insert_unique(spread(hash), Entry { index, hash }, |entry| {
+                spread(entry.hash)
+            });
             index
         })
     }
@@ -87,7 +89,8 @@ impl<T> Interner<T> {
         T: Borrow<Q>,
         Q: Eq + ?Sized,
     {
-        let is_key = |entry: &Entry| entry.hash == hash && self.get(entry.index as usize).borrow() == key;
+        let is_key =
+            |entry: &Entry| entry.hash == hash && self.get(entry.index as usize).borrow() == key;
         table.find(spread(hash), is_key).map(|entry| entry.index)
     }
 

@@ -39,8 +39,8 @@ pub use analysis::{Cfg, Dominators, Loop, Loops};
 pub use attribute::*;
 pub use body::{Body, InstDetails, Use};
 pub use builder::{
-    Axis, Builder, Cursor, Editor, FunctionBuilder, LoopExits, GpuBuilder, ModuleBuilder, Operand, Position,
-    Variable,
+    Axis, Builder, Cursor, Editor, FunctionBuilder, GpuBuilder, LoopExits, ModuleBuilder, Operand,
+    Position, Variable,
 };
 pub use c_call::{CSignature, CType};
 pub use constant::*;

@@ -4,8 +4,8 @@ use ompir_ir::{Block, Body, ErrorKind, Flags, Func, Inst, Op, Type, Value};
 
 use crate::Result;
 use crate::lexer::{Kind, Token};
-use crate::metadata::AttachmentEntries;
 use crate::locals::{Local, LocalKey};
+use crate::metadata::AttachmentEntries;
 use crate::reader::Reader;
 
 /// An instruction as it was read. Its operands are in the [`BodyReader`].
@@ -40,11 +40,16 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
     }
 
     pub(crate) fn read(mut self, item: usize, param_names: &[Option<Token<'a>>]) -> Result<Body> {
-        self.reader.locals.start_function(self.reader.outline.start_of(item + 1) - self.reader.outline.start_of(item));
+        self.reader.locals.start_function(
+            self.reader.outline.start_of(item + 1) - self.reader.outline.start_of(item),
+        );
         for (param, &name) in self.body.params().zip(param_names) {
             let key = self.key_of_definition(name)?;
             self.body.details_mut(param).name = key.name();
-            if let (Some(_), Some(name)) = (self.reader.locals.slot(key).replace(Local::Value(param)), name) {
+            if let (Some(_), Some(name)) = (
+                self.reader.locals.slot(key).replace(Local::Value(param)),
+                name,
+            ) {
                 return Err(self.defined_twice(name));
             }
         }
@@ -70,7 +75,10 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
             .then(|| self.reader.cursor.advance());
         let key = self.key_of_definition(label)?;
         let block = match *self
-.reader.locals.slot(key).get_or_insert_with(|| Local::Block(self.body.create_block(None)))
+            .reader
+            .locals
+            .slot(key)
+            .get_or_insert_with(|| Local::Block(self.body.create_block(None)))
         {
             Local::Block(block) if !self.body.has_block(block) => block,
             _ => return Err(self.defined_twice(start)),
@@ -138,13 +146,17 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
         let slot = self.reader.locals.slot(key);
         let inst = match *slot {
             None => {
-                let inst = self.body.create_inst(parsed.op, parsed.ty, &self.operands, &self.blocks);
+                let inst =
+                    self.body
+                        .create_inst(parsed.op, parsed.ty, &self.operands, &self.blocks);
                 *slot = Some(Local::Value(inst));
                 inst
             }
             Some(local @ Local::Value(inst)) if !local.is_defined(&self.body) => {
-                self.reader.expect_type(start, parsed.ty, self.body.ty(inst))?;
-                self.body.rewrite(inst, parsed.op, &self.operands, &self.blocks);
+                self.reader
+                    .expect_type(start, parsed.ty, self.body.ty(inst))?;
+                self.body
+                    .rewrite(inst, parsed.op, &self.operands, &self.blocks);
                 inst
             }
             Some(_) => return Err(self.defined_twice(start)),
@@ -160,16 +172,25 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
         }
         match token.text.parse::<i32>() {
             Ok(number) => Ok(LocalKey::Number(number.cast_unsigned())),
-            Err(_) => Err(self.reader.cursor.error(token, ErrorKind::Limit, "a value's number is below 2^31")),
+            Err(_) => Err(self.reader.cursor.error(
+                token,
+                ErrorKind::Limit,
+                "a value's number is below 2^31",
+            )),
         }
     }
 
     /// The key of what is being defined. Without a name it gets the next number.
     fn key_of_definition(&mut self, token: Option<Token<'a>>) -> Result<LocalKey> {
-        let key = token.map_or(Ok(LocalKey::Number(self.next_number)), |token| self.key(token))?;
+        let key = token.map_or(Ok(LocalKey::Number(self.next_number)), |token| {
+            self.key(token)
+        })?;
         match (key, token) {
             (LocalKey::Number(number), Some(token)) if number < self.next_number => {
-                let message = format!("numbers must rise within a function, and the next free one is {}", self.next_number);
+                let message = format!(
+                    "numbers must rise within a function, and the next free one is {}",
+                    self.next_number
+                );
                 return Err(self.reader.cursor.syntax_error(token, message));
             }
             (LocalKey::Number(number), _) => self.next_number = number + 1,

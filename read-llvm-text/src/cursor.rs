@@ -166,7 +166,10 @@ impl<'a> Cursor<'a> {
         match (token.kind, token.text.chars().next()) {
             (Kind::End, _) => return "the end of the text".to_owned(),
             (Kind::Stray, Some(stray)) if !stray.is_ascii_graphic() => {
-                return format!("the character U+{:04X}, which may only be in quotes or a comment", u32::from(stray));
+                return format!(
+                    "the character U+{:04X}, which may only be in quotes or a comment",
+                    u32::from(stray)
+                );
             }
             _ => {}
         }

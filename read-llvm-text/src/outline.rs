@@ -140,7 +140,9 @@ impl<'a> Outline<'a> {
 
     /// The offset of item `index`, or of the end if there is none.
     pub(crate) fn start_of(&self, index: usize) -> usize {
-        self.items.get(index).map_or(self.source.len(), |item| item.offset)
+        self.items
+            .get(index)
+            .map_or(self.source.len(), |item| item.offset)
     }
 
     /// The index of an item.

@@ -17,22 +17,54 @@ fn prefix(class: Class) -> &'static str {
 
 impl Printer<'_> {
     pub(super) fn function(&mut self, func: Func, function: &Function) {
-        self.out.0.reserve(function.instructions.len() * BYTES_PER_INSTRUCTION);
+        self.out
+            .0
+            .reserve(function.instructions.len() * BYTES_PER_INSTRUCTION);
         put!(self.out, "\n");
         self.heading(func);
-        if let Some(threads) = self.module[func].launch_bounds.max_threads.filter(|&threads| threads > 0 && self.module[func].is_kernel()) {
+        if let Some(threads) = self.module[func]
+            .launch_bounds
+            .max_threads
+            .filter(|&threads| threads > 0 && self.module[func].is_kernel())
+        {
             put!(self.out, "\n.maxntid ", threads);
         }
         put!(self.out, "\n{\n");
         for (index, slot) in (0_u32..).zip(&function.slots) {
-            put!(self.out, "\t.local .align ", slot.align.bytes(), " .u8 $stack", index, "[", slot.size, "];\n");
+            put!(
+                self.out,
+                "\t.local .align ",
+                slot.align.bytes(),
+                " .u8 $stack",
+                index,
+                "[",
+                slot.size,
+                "];\n"
+            );
         }
-        for (class, count) in Class::ALL.into_iter().zip(function.register_counts).filter(|class| class.1 > 0) {
-            put!(self.out, "\t.reg ", class.ty().text(), " ", prefix(class), "<", count + 1, ">;\n");
+        for (class, count) in Class::ALL
+            .into_iter()
+            .zip(function.register_counts)
+            .filter(|class| class.1 > 0)
+        {
+            put!(
+                self.out,
+                "\t.reg ",
+                class.ty().text(),
+                " ",
+                prefix(class),
+                "<",
+                count + 1,
+                ">;\n"
+            );
         }
         put!(self.out, "\n");
         let mut is_target = vec![false; function.blocks.len()];
-        for branch in function.instructions.iter().filter(|instruction| instruction.mnemonic.opcode == Opcode::Bra) {
+        for branch in function
+            .instructions
+            .iter()
+            .filter(|instruction| instruction.mnemonic.opcode == Opcode::Bra)
+        {
             if let [Operand::Label(target)] = function.sources(branch) {
                 is_target[*target as usize] = true;
             }
@@ -44,16 +76,32 @@ impl Printer<'_> {
                 put!(self.out, ":\n");
             }
             for instruction in &function.instructions[block.instructions.clone()] {
-                if let Some(loc) = instruction.loc.filter(|&loc| last_loc.replace(loc) != Some(loc)) {
+                if let Some(loc) = instruction
+                    .loc
+                    .filter(|&loc| last_loc.replace(loc) != Some(loc))
+                {
                     self.loc(loc);
                 }
                 match *function.sources(instruction) {
                     [Operand::Signature(ty), callee, ref arguments @ ..] => {
-                        let signature = self.module.as_signature(ty).expect("a call has a function type");
+                        let signature = self
+                            .module
+                            .as_signature(ty)
+                            .expect("a call has a function type");
                         prototype_count += u32::from(callee.reg().is_some());
-                        self.call(function, signature, function.results(instruction), (callee, prototype_count), arguments);
+                        self.call(
+                            function,
+                            signature,
+                            function.results(instruction),
+                            (callee, prototype_count),
+                            arguments,
+                        );
                     }
-                    [Operand::Template(text), ref inputs @ ..] => self.inline_assembly(function, text, &[function.results(instruction), inputs].concat()),
+                    [Operand::Template(text), ref inputs @ ..] => self.inline_assembly(
+                        function,
+                        text,
+                        &[function.results(instruction), inputs].concat(),
+                    ),
                     _ => self.instruction(function, instruction),
                 }
             }
@@ -66,14 +114,31 @@ impl Printer<'_> {
         put!(self.out, "$L", position);
         if let Some(name) = function.blocks[position as usize].name {
             put!(self.out, "_");
-            let legal = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '_' };
-            self.out.0.extend(self.module.text(name).bytes().take(32).map(legal));
+            let legal = |byte: u8| {
+                if byte.is_ascii_alphanumeric() {
+                    char::from(byte)
+                } else {
+                    '_'
+                }
+            };
+            self.out
+                .0
+                .extend(self.module.text(name).bytes().take(32).map(legal));
         }
     }
 
     fn loc(&mut self, loc: SourceLoc) {
         let position = self.module.source_position(loc);
-        put!(self.out, "\t.loc ", self.names.file_numbers[&position.file], " ", position.line, " ", position.column, "\n");
+        put!(
+            self.out,
+            "\t.loc ",
+            self.names.file_numbers[&position.file],
+            " ",
+            position.line,
+            " ",
+            position.column,
+            "\n"
+        );
     }
 
     fn instruction(&mut self, function: &Function, instruction: &Instruction) {
@@ -85,12 +150,27 @@ impl Printer<'_> {
         }
         let mnemonic = instruction.mnemonic;
         put!(self.out, mnemonic.opcode.name());
-        mnemonic.modifiers.into_iter().flatten().for_each(|modifier| put!(self.out, modifier.text()));
-        mnemonic.types.into_iter().flatten().for_each(|ty| put!(self.out, ty.text()));
+        mnemonic
+            .modifiers
+            .into_iter()
+            .flatten()
+            .for_each(|modifier| put!(self.out, modifier.text()));
+        mnemonic
+            .types
+            .into_iter()
+            .flatten()
+            .for_each(|ty| put!(self.out, ty.text()));
         let (results, sources) = mnemonic.opcode.roles();
-        let mut operands = function.results(instruction).iter().chain(function.sources(instruction));
+        let mut operands = function
+            .results(instruction)
+            .iter()
+            .chain(function.sources(instruction));
         for (index, &role) in results.iter().chain(sources).enumerate() {
-            let count = if role == Role::Data { mnemonic.vector_len() } else { 1 };
+            let count = if role == Role::Data {
+                mnemonic.vector_len()
+            } else {
+                1
+            };
             put!(self.out, if index == 0 { " " } else { ", " });
             for (member, &operand) in operands.by_ref().take(count).enumerate() {
                 if count > 1 {
@@ -107,7 +187,11 @@ impl Printer<'_> {
 
     fn operand(&mut self, function: &Function, operand: Operand) {
         match operand {
-            Operand::Reg(reg) => put!(self.out, prefix(function.registers[reg].class), function.registers[reg].number),
+            Operand::Reg(reg) => put!(
+                self.out,
+                prefix(function.registers[reg].class),
+                function.registers[reg].number
+            ),
             Operand::Int(number) => put!(self.out, number),
             Operand::F32(bits) => {
                 put!(self.out, "0f");
@@ -118,7 +202,9 @@ impl Printer<'_> {
                 self.out.digits(bits, 4, 16);
             }
             Operand::Special(special) => put!(self.out, special.text()),
-            Operand::Place(Place::Symbol(symbol)) => put!(self.out, self.names.symbols.symbol(symbol)),
+            Operand::Place(Place::Symbol(symbol)) => {
+                put!(self.out, self.names.symbols.symbol(symbol))
+            }
             Operand::Place(Place::DynamicShared) => put!(self.out, "$shared"),
             Operand::Place(Place::Slot(index)) => put!(self.out, "$stack", index),
             Operand::Place(Place::Param(index)) => put!(self.out, "$param", index),
@@ -138,11 +224,29 @@ impl Printer<'_> {
     }
 
     /// `callee` comes with the number of the prototype that it needs if it is a register.
-    fn call(&mut self, function: &Function, signature: &Signature, results: &[Operand], (callee, prototype): (Operand, u32), arguments: &[Operand]) {
+    fn call(
+        &mut self,
+        function: &Function,
+        signature: &Signature,
+        results: &[Operand],
+        (callee, prototype): (Operand, u32),
+        arguments: &[Operand],
+    ) {
         put!(self.out, "\t{\n");
         for (index, (&ty, &argument)) in (0_u32..).zip(signature.params.iter().zip(arguments)) {
             let ty = Class::of(ty).passed_as().text();
-            put!(self.out, "\t\t.param ", ty, " $arg", index, ";\n\t\tst.param", ty, " [$arg", index, "], ");
+            put!(
+                self.out,
+                "\t\t.param ",
+                ty,
+                " $arg",
+                index,
+                ";\n\t\tst.param",
+                ty,
+                " [$arg",
+                index,
+                "], "
+            );
             self.operand(function, argument);
             put!(self.out, ";\n");
         }
@@ -157,13 +261,39 @@ impl Printer<'_> {
             self.signature(signature, "_ ", true);
             put!(self.out, ";\n");
         }
-        put!(self.out, if is_indirect { "\t\tcall " } else { "\t\tcall.uni " }, if results.is_empty() { "" } else { "($returned), " });
+        put!(
+            self.out,
+            if is_indirect {
+                "\t\tcall "
+            } else {
+                "\t\tcall.uni "
+            },
+            if results.is_empty() {
+                ""
+            } else {
+                "($returned), "
+            }
+        );
         self.operand(function, callee);
         put!(self.out, ", (");
-        (0..arguments.len() as u32).for_each(|index| put!(self.out, if index == 0 { "$arg" } else { ", $arg" }, index));
-        if is_indirect { put!(self.out, "), $prototype", prototype, ";\n") } else { put!(self.out, ");\n") }
-        for (index, (ty, &result)) in (0..).zip(result_types(self.module, signature.result).into_iter().zip(results)) {
-            put!(self.out, "\t\tld.param", Class::of(ty).passed_as().text(), " ");
+        (0..arguments.len() as u32)
+            .for_each(|index| put!(self.out, if index == 0 { "$arg" } else { ", $arg" }, index));
+        if is_indirect {
+            put!(self.out, "), $prototype", prototype, ";\n")
+        } else {
+            put!(self.out, ");\n")
+        }
+        for (index, (ty, &result)) in (0..).zip(
+            result_types(self.module, signature.result)
+                .into_iter()
+                .zip(results),
+        ) {
+            put!(
+                self.out,
+                "\t\tld.param",
+                Class::of(ty).passed_as().text(),
+                " "
+            );
             self.operand(function, result);
             put!(self.out, ", [$returned");
             self.offset((index * RESULT_STRIDE).into());

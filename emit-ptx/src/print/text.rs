@@ -29,7 +29,11 @@ impl Piece for u64 {
             start -= 1;
             (digits[start], self) = (b'0' + (self % 10) as u8, self / 10);
         }
-        text.0.extend(digits[start..].iter().map(|&digit| char::from(digit & 0x7f)));
+        text.0.extend(
+            digits[start..]
+                .iter()
+                .map(|&digit| char::from(digit & 0x7f)),
+        );
     }
 }
 
@@ -48,7 +52,9 @@ impl Piece for i64 {
 impl Text {
     /// Appends the low `count` digits of `value` in the base `2^bits`.
     pub(super) fn digits(&mut self, value: u64, bits: u32, count: u32) {
-        let digit = |index: u32| char::from(b"0123456789ABCDEF"[(value >> (bits * index)) as usize & ((1 << bits) - 1)]);
+        let digit = |index: u32| {
+            char::from(b"0123456789ABCDEF"[(value >> (bits * index)) as usize & ((1 << bits) - 1)])
+        };
         self.0.extend((0..count).rev().map(digit));
     }
 

@@ -1,21 +1,33 @@
 //! Selects arithmetic, comparisons and choices.
 
-use ompir_ir::{BinaryOp, CastOp, Flags, FloatPredicate, Inst, IntPredicate, Intrinsic, Op, Type, Value};
+use ompir_ir::{
+    BinaryOp, CastOp, Flags, FloatPredicate, Inst, IntPredicate, Intrinsic, Op, Type, Value,
+};
 
 use super::{Selector, float_type, signed_type, unsigned_type};
 use crate::machine::{Class, Operand};
 use crate::opcode::{Modifier, Opcode, Ty};
 
 impl Selector<'_> {
-    pub(super) fn binary(&mut self, inst: Inst, op: BinaryOp, left: Value, right: Value) -> Operand {
+    pub(super) fn binary(
+        &mut self,
+        inst: Inst,
+        op: BinaryOp,
+        left: Value,
+        right: Value,
+    ) -> Operand {
         let ty = self.body.ty(inst);
         let (bits, signed, unsigned) = (Class::of(ty).ty(), signed_type(ty), unsigned_type(ty));
         // Without a rounding mode, the assembler may fuse a product with a sum.
         let rounding = (!self.body.flags(inst).contains(Flags::CONTRACT)).then_some(Modifier::Rn);
         let mnemonic = match op {
             BinaryOp::Add => return self.add(ty, left, right),
-            BinaryOp::Sub if self.module.is_zero(left) => return self.apply(Opcode::Neg.of(signed), &[right]),
-            BinaryOp::Xor if self.module.as_signed(right) == Some(-1) => return self.apply(Opcode::Not.of(bits), &[left]),
+            BinaryOp::Sub if self.module.is_zero(left) => {
+                return self.apply(Opcode::Neg.of(signed), &[right]);
+            }
+            BinaryOp::Xor if self.module.as_signed(right) == Some(-1) => {
+                return self.apply(Opcode::Not.of(bits), &[left]);
+            }
             BinaryOp::Mul if ty == Type::I64 => return self.multiply_wide(left, right),
             BinaryOp::Shl => return self.shift(Opcode::Shl, bits, left, right),
             BinaryOp::LShr => return self.shift(Opcode::Shr, unsigned, left, right),
@@ -39,10 +51,25 @@ impl Selector<'_> {
     }
 
     fn add(&mut self, ty: Type, left: Value, right: Value) -> Operand {
-        let is_local = |value: Value| value.as_inst().is_some_and(|inst| self.body.single_use(inst).is_some_and(|only| self.body.block_of(only.user) == self.body.block_of(inst)));
-        let product = |product, addend| Some((self.as_binary(product, BinaryOp::Mul).filter(|_| ty == Type::I32 && is_local(product))?, addend));
+        let is_local = |value: Value| {
+            value.as_inst().is_some_and(|inst| {
+                self.body
+                    .single_use(inst)
+                    .is_some_and(|only| self.body.block_of(only.user) == self.body.block_of(inst))
+            })
+        };
+        let product = |product, addend| {
+            Some((
+                self.as_binary(product, BinaryOp::Mul)
+                    .filter(|_| ty == Type::I32 && is_local(product))?,
+                addend,
+            ))
+        };
         match product(left, right).or_else(|| product(right, left)) {
-            Some(([first, second], addend)) => self.apply(Opcode::Mad.with(Modifier::Lo).of(Ty::S32), &[first, second, addend]),
+            Some(([first, second], addend)) => self.apply(
+                Opcode::Mad.with(Modifier::Lo).of(Ty::S32),
+                &[first, second, addend],
+            ),
             None => self.apply(Opcode::Add.of(signed_type(ty)), &[left, right]),
         }
     }
@@ -50,10 +77,16 @@ impl Selector<'_> {
     /// The `i32` that extends to `value` when it is read as `ty`.
     pub(super) fn narrowed(&self, value: Value, ty: Ty) -> Option<Operand> {
         if let Some(number) = self.module.as_signed(value) {
-            let fits = if ty == Ty::S32 { i32::try_from(number).is_ok() } else { u32::try_from(number).is_ok() };
+            let fits = if ty == Ty::S32 {
+                i32::try_from(number).is_ok()
+            } else {
+                u32::try_from(number).is_ok()
+            };
             return fits.then_some(Operand::Int(number as i64));
         }
-        let (inst, Op::Cast(cast)) = self.body.definition(value)? else { return None };
+        let (inst, Op::Cast(cast)) = self.body.definition(value)? else {
+            return None;
+        };
         let fits = match cast {
             CastOp::SExt => ty == Ty::S32,
             CastOp::ZExt => ty == Ty::U32 || self.body.flags(inst).contains(Flags::NNEG),
@@ -64,7 +97,10 @@ impl Selector<'_> {
     }
 
     fn multiply_wide(&mut self, left: Value, right: Value) -> Operand {
-        match [Ty::U32, Ty::S32].into_iter().find_map(|ty| Some((ty, [self.narrowed(left, ty)?, self.narrowed(right, ty)?]))) {
+        match [Ty::U32, Ty::S32]
+            .into_iter()
+            .find_map(|ty| Some((ty, [self.narrowed(left, ty)?, self.narrowed(right, ty)?])))
+        {
             Some((ty, factors)) => self.define(Opcode::MulWide.of(ty), Class::B64, &factors),
             None => self.apply(Opcode::Mul.with(Modifier::Lo).of(Ty::S64), &[left, right]),
         }
@@ -78,19 +114,33 @@ impl Selector<'_> {
     fn divide(&mut self, inst: Inst, dividend: Value, divisor: Value) -> Operand {
         let ty = float_type(self.body.ty(inst));
         let may_approximate = |inst| ty == Ty::F32 && self.body.flags(inst).contains(Flags::AFN);
-        let precision = if may_approximate(inst) { Modifier::Approx } else { Modifier::Rn };
+        let precision = if may_approximate(inst) {
+            Modifier::Approx
+        } else {
+            Modifier::Rn
+        };
         if self.module.as_f64(dividend) != Some(1.0) {
             return self.apply(Opcode::Div.with(precision).of(ty), &[dividend, divisor]);
         }
         match self.body.definition(divisor) {
-            Some((root, Op::Intrinsic(Intrinsic::Sqrt, _))) if may_approximate(inst) && may_approximate(root) => {
-                self.apply(Opcode::Rsqrt.with(precision).of(ty), self.body.operands(root))
+            Some((root, Op::Intrinsic(Intrinsic::Sqrt, _)))
+                if may_approximate(inst) && may_approximate(root) =>
+            {
+                self.apply(
+                    Opcode::Rsqrt.with(precision).of(ty),
+                    self.body.operands(root),
+                )
             }
             _ => self.apply(Opcode::Rcp.with(precision).of(ty), &[divisor]),
         }
     }
 
-    pub(super) fn compare_ints(&mut self, predicate: IntPredicate, left: Value, right: Value) -> Operand {
+    pub(super) fn compare_ints(
+        &mut self,
+        predicate: IntPredicate,
+        left: Value,
+        right: Value,
+    ) -> Operand {
         let relation = match predicate {
             IntPredicate::Eq => Modifier::Eq,
             IntPredicate::Ult | IntPredicate::Slt => Modifier::Lt,
@@ -99,12 +149,20 @@ impl Selector<'_> {
             IntPredicate::Uge | IntPredicate::Sge => Modifier::Ge,
             _ => Modifier::Ne,
         };
-        let ty = if predicate.is_signed() { signed_type(self.ty(left)) } else { unsigned_type(self.ty(left)) };
+        let ty = if predicate.is_signed() {
+            signed_type(self.ty(left))
+        } else {
+            unsigned_type(self.ty(left))
+        };
         let sources = [self.operand(left), self.operand(right)];
         self.define(Opcode::Setp.with(relation).of(ty), Class::Pred, &sources)
     }
 
-    pub(super) fn compare_floats(&mut self, predicate: FloatPredicate, operands: &[Value]) -> Operand {
+    pub(super) fn compare_floats(
+        &mut self,
+        predicate: FloatPredicate,
+        operands: &[Value],
+    ) -> Operand {
         let relation = match predicate {
             FloatPredicate::Oeq => Modifier::Eq,
             FloatPredicate::One => Modifier::Ne,
@@ -123,12 +181,27 @@ impl Selector<'_> {
             _ => return Operand::Int((predicate == FloatPredicate::True).into()),
         };
         let sources = [self.operand(operands[0]), self.operand(operands[1])];
-        self.define(Opcode::Setp.with(relation).of(float_type(self.ty(operands[0]))), Class::Pred, &sources)
+        self.define(
+            Opcode::Setp
+                .with(relation)
+                .of(float_type(self.ty(operands[0]))),
+            Class::Pred,
+            &sources,
+        )
     }
 
-    pub(super) fn choose(&mut self, ty: Type, condition: Value, if_true: Value, if_false: Value) -> Operand {
+    pub(super) fn choose(
+        &mut self,
+        ty: Type,
+        condition: Value,
+        if_true: Value,
+        if_false: Value,
+    ) -> Operand {
         if ty != Type::I1 {
-            return self.apply(Opcode::Selp.of(Class::of(ty).ty()), &[if_true, if_false, condition]);
+            return self.apply(
+                Opcode::Selp.of(Class::of(ty).ty()),
+                &[if_true, if_false, condition],
+            );
         }
         let [and, or] = [Opcode::And, Opcode::Or].map(|opcode| opcode.of(Ty::Pred));
         if self.module.is_zero(if_false) {
@@ -137,8 +210,14 @@ impl Selector<'_> {
         if self.module.as_unsigned(if_true) == Some(1) {
             return self.apply(or, &[condition, if_false]);
         }
-        let otherwise = [self.apply(Opcode::Not.of(Ty::Pred), &[condition]), self.operand(if_false)];
-        let either = [self.apply(and, &[condition, if_true]), self.compute(and, &otherwise)];
+        let otherwise = [
+            self.apply(Opcode::Not.of(Ty::Pred), &[condition]),
+            self.operand(if_false),
+        ];
+        let either = [
+            self.apply(and, &[condition, if_true]),
+            self.compute(and, &otherwise),
+        ];
         self.compute(or, &either)
     }
 }

@@ -8,12 +8,26 @@ use crate::opcode::{Opcode, Ty};
 use crate::template;
 
 impl Selector<'_> {
-    pub(super) fn inline_assembly(&mut self, inst: Inst, assembly: InlineAsm) -> Result<Option<Operand>, Error> {
+    pub(super) fn inline_assembly(
+        &mut self,
+        inst: Inst,
+        assembly: InlineAsm,
+    ) -> Result<Option<Operand>, Error> {
         let constraints = self.module.text(assembly.constraints);
-        let refusal = |this: &Self| this.unsupported(inst, format_args!("inline assembly of this type with the constraints `{constraints}`"));
-        let (outputs, inputs): (Vec<&str>, Vec<&str>) =
-            constraints.split(',').filter(|part| !part.is_empty() && !part.starts_with('~')).partition(|part| part.starts_with('='));
-        let (types, arguments) = (result_types(self.module, self.body.ty(inst)), self.body.call_arguments(inst));
+        let refusal = |this: &Self| {
+            this.unsupported(
+                inst,
+                format_args!("inline assembly of this type with the constraints `{constraints}`"),
+            )
+        };
+        let (outputs, inputs): (Vec<&str>, Vec<&str>) = constraints
+            .split(',')
+            .filter(|part| !part.is_empty() && !part.starts_with('~'))
+            .partition(|part| part.starts_with('='));
+        let (types, arguments) = (
+            result_types(self.module, self.body.ty(inst)),
+            self.body.call_arguments(inst),
+        );
         if outputs.len() != types.len() || inputs.len() != arguments.len() {
             return Err(refusal(self));
         }
@@ -22,28 +36,56 @@ impl Selector<'_> {
         if !text.is_ascii() || !template::pieces(text).all(|piece| piece.is_some_and(is_known)) {
             return Err(self.unsupported(inst, "this template of inline assembly"));
         }
-        let classes = outputs.iter().zip(&types).map(|(output, &ty)| class_for(output.trim_start_matches(['=', '&']), ty));
-        let classes: Vec<Class> = classes.collect::<Option<_>>().ok_or_else(|| refusal(self))?;
-        let results: Vec<Reg> = classes.iter().map(|&class| self.out.new_register(class)).collect();
+        let classes = outputs
+            .iter()
+            .zip(&types)
+            .map(|(output, &ty)| class_for(output.trim_start_matches(['=', '&']), ty));
+        let classes: Vec<Class> = classes
+            .collect::<Option<_>>()
+            .ok_or_else(|| refusal(self))?;
+        let results: Vec<Reg> = classes
+            .iter()
+            .map(|&class| self.out.new_register(class))
+            .collect();
         let mut sources = vec![Operand::Template(assembly.text)];
         for (&input, &argument) in inputs.iter().zip(arguments) {
             let tied = input.parse::<usize>().ok();
-            let constraint = tied.map_or(Some(input), |output| Some(outputs.get(output)?.trim_start_matches(['=', '&'])));
-            let source = constraint.and_then(|constraint| self.assembly_input(constraint, argument)).ok_or_else(|| refusal(self))?;
+            let constraint = tied.map_or(Some(input), |output| {
+                Some(outputs.get(output)?.trim_start_matches(['=', '&']))
+            });
+            let source = constraint
+                .and_then(|constraint| self.assembly_input(constraint, argument))
+                .ok_or_else(|| refusal(self))?;
             if let Some(output) = tied {
-                self.out.push(Opcode::Mov.of(classes[output].ty()), &[results[output]], &[source], self.loc);
+                self.out.push(
+                    Opcode::Mov.of(classes[output].ty()),
+                    &[results[output]],
+                    &[source],
+                    self.loc,
+                );
             }
             sources.push(tied.map_or(source, |output| results[output].into()));
         }
-        self.out.push(Opcode::Assembly.into(), &results, &sources, self.loc);
-        let received = |((result, class), ty): ((Reg, Class), Type)| self.change_class(result.into(), class, Class::of(ty));
-        let members: Members = results.into_iter().zip(classes).zip(types).map(received).collect();
+        self.out
+            .push(Opcode::Assembly.into(), &results, &sources, self.loc);
+        let received = |((result, class), ty): ((Reg, Class), Type)| {
+            self.change_class(result.into(), class, Class::of(ty))
+        };
+        let members: Members = results
+            .into_iter()
+            .zip(classes)
+            .zip(types)
+            .map(received)
+            .collect();
         Ok(self.give(inst, members))
     }
 
     fn assembly_input(&mut self, constraint: &str, argument: Value) -> Option<Operand> {
         if matches!(constraint, "n" | "i") {
-            return self.module.as_signed(argument).map(|number| Operand::Int(number as i64));
+            return self
+                .module
+                .as_signed(argument)
+                .map(|number| Operand::Int(number as i64));
         }
         let ty = self.ty(argument);
         let class = class_for(constraint, ty)?;

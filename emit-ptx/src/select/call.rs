@@ -1,6 +1,8 @@
 //! Selects parameters, calls and returns.
 
-use ompir_ir::{AttributeFlag, AttributePlace, ConstKind, Error, Inst, Signedness, Symbol, Type, Value};
+use ompir_ir::{
+    AttributeFlag, AttributePlace, ConstKind, Error, Inst, Signedness, Symbol, Type, Value,
+};
 use smallvec::SmallVec;
 
 use super::{Members, Selector, memory_type};
@@ -16,15 +18,26 @@ impl Selector<'_> {
             self.values[param] = Some(if is_kernel && ty == Type::ptr(PARAM_SPACE) {
                 Operand::Place(place)
             } else {
-                let read_as = if is_kernel { memory_type(ty) } else { Class::of(ty).passed_as() };
-                let passed = self.compute(Opcode::Ld.with(Modifier::Param).of(read_as), &[Operand::AtPlace(place, 0)]);
+                let read_as = if is_kernel {
+                    memory_type(ty)
+                } else {
+                    Class::of(ty).passed_as()
+                };
+                let passed = self.compute(
+                    Opcode::Ld.with(Modifier::Param).of(read_as),
+                    &[Operand::AtPlace(place, 0)],
+                );
                 self.received(passed, ty)
             });
         }
     }
 
     fn received(&mut self, passed: Operand, ty: Type) -> Operand {
-        if ty == Type::I1 { self.is_nonzero(passed) } else { passed }
+        if ty == Type::I1 {
+            self.is_nonzero(passed)
+        } else {
+            passed
+        }
     }
 
     /// `value` as it is passed. Only code from other compilers counts on an extension.
@@ -37,34 +50,77 @@ impl Selector<'_> {
     }
 
     pub(super) fn leave(&mut self, result: Option<Value>) {
-        let has = |flag| self.module.has_attribute(self.module[self.func].attributes, AttributePlace::Result, flag);
-        let extension = has(AttributeFlag::SignExt).then_some(Signedness::Signed).or(has(AttributeFlag::ZeroExt).then_some(Signedness::Unsigned));
-        for (index, member) in (0..).zip(result.map(|result| self.inserted(result)).unwrap_or_default()) {
-            let sources = [Operand::AtPlace(Place::Result, index * RESULT_STRIDE), self.passed(member, extension)];
-            self.perform(Opcode::St.with(Modifier::Param).of(Class::of(self.ty(member)).passed_as()), &sources);
+        let has = |flag| {
+            self.module.has_attribute(
+                self.module[self.func].attributes,
+                AttributePlace::Result,
+                flag,
+            )
+        };
+        let extension = has(AttributeFlag::SignExt)
+            .then_some(Signedness::Signed)
+            .or(has(AttributeFlag::ZeroExt).then_some(Signedness::Unsigned));
+        for (index, member) in (0..).zip(
+            result
+                .map(|result| self.inserted(result))
+                .unwrap_or_default(),
+        ) {
+            let sources = [
+                Operand::AtPlace(Place::Result, index * RESULT_STRIDE),
+                self.passed(member, extension),
+            ];
+            self.perform(
+                Opcode::St
+                    .with(Modifier::Param)
+                    .of(Class::of(self.ty(member)).passed_as()),
+                &sources,
+            );
         }
         self.perform(Opcode::Ret.into(), &[]);
     }
 
     pub(super) fn call(&mut self, inst: Inst, signature: Type) -> Result<Option<Operand>, Error> {
         let callee = self.body.operand(inst, 0);
-        if let Some(&ConstKind::InlineAsm(assembly)) = callee.as_const().map(|callee| self.module.const_kind(callee)) {
+        if let Some(&ConstKind::InlineAsm(assembly)) = callee
+            .as_const()
+            .map(|callee| self.module.const_kind(callee))
+        {
             return self.inline_assembly(inst, assembly);
         }
         let target = match self.module.as_symbol(callee) {
-            Some(Symbol::Func(func)) if self.module.is_declaration(func) && self.module.symbol_name(func).starts_with("llvm.") => {
-                return Err(self.unsupported(inst, format_args!("`{}`", self.module.symbol_name(func))));
+            Some(Symbol::Func(func))
+                if self.module.is_declaration(func)
+                    && self.module.symbol_name(func).starts_with("llvm.") =>
+            {
+                return Err(
+                    self.unsupported(inst, format_args!("`{}`", self.module.symbol_name(func)))
+                );
             }
-            Some(Symbol::Func(func)) if self.module[func].is_kernel() => return Err(self.unsupported(inst, "a call to a kernel")),
+            Some(Symbol::Func(func)) if self.module[func].is_kernel() => {
+                return Err(self.unsupported(inst, "a call to a kernel"));
+            }
             Some(Symbol::Func(func)) if self.module[func].ty == signature => self.bare(callee),
             _ => self.register(callee).into(),
         };
         let mut sources = Members::from_slice(&[Operand::Signature(signature), target]);
-        sources.extend(self.body.call_arguments(inst).iter().map(|&argument| self.passed(argument, None)));
+        sources.extend(
+            self.body
+                .call_arguments(inst)
+                .iter()
+                .map(|&argument| self.passed(argument, None)),
+        );
         let types = result_types(self.module, self.body.ty(inst));
-        let results: SmallVec<[Reg; 4]> = types.iter().map(|&ty| self.out.new_register(Class::of(ty).passed_as().class())).collect();
-        self.out.push(Opcode::Call.into(), &results, &sources, self.loc);
-        let results = results.into_iter().zip(types).map(|(result, ty)| self.received(result.into(), ty)).collect();
+        let results: SmallVec<[Reg; 4]> = types
+            .iter()
+            .map(|&ty| self.out.new_register(Class::of(ty).passed_as().class()))
+            .collect();
+        self.out
+            .push(Opcode::Call.into(), &results, &sources, self.loc);
+        let results = results
+            .into_iter()
+            .zip(types)
+            .map(|(result, ty)| self.received(result.into(), ty))
+            .collect();
         Ok(self.give(inst, results))
     }
 }

@@ -7,7 +7,12 @@ use crate::machine::{Class, Operand};
 use crate::opcode::{Modifier, Opcode, Ty};
 
 impl Selector<'_> {
-    pub(super) fn convert(&mut self, inst: Inst, op: CastOp, value: Value) -> Result<Operand, Error> {
+    pub(super) fn convert(
+        &mut self,
+        inst: Inst,
+        op: CastOp,
+        value: Value,
+    ) -> Result<Operand, Error> {
         let (from, to) = (self.ty(value), self.body.ty(inst));
         let cvt = |rounding: Option<Modifier>, to, from| Opcode::Cvt.with(rounding).of(to).of(from);
         let mnemonic = match op {
@@ -29,14 +34,22 @@ impl Selector<'_> {
             _ if Class::of(from) == Class::of(to) => return Ok(self.bare(value)),
             _ if to == Type::F16 => cvt(None, Ty::U16, Ty::U32),
             _ if from == Type::F16 => cvt(None, Ty::U32, Ty::U16),
-            _ => Opcode::Mov.of(if matches!(from, Type::I32 | Type::F32) { Ty::B32 } else { Ty::B64 }),
+            _ => Opcode::Mov.of(if matches!(from, Type::I32 | Type::F32) {
+                Ty::B32
+            } else {
+                Ty::B64
+            }),
         };
         let source = self.register(value);
         Ok(self.define(mnemonic, Class::of(to), &[source.into()]))
     }
 
     pub(super) fn is_nonzero(&mut self, word: Operand) -> Operand {
-        self.define(Opcode::Setp.with(Modifier::Ne).of(Ty::U32), Class::Pred, &[word, Operand::Int(0)])
+        self.define(
+            Opcode::Setp.with(Modifier::Ne).of(Ty::U32),
+            Class::Pred,
+            &[word, Operand::Int(0)],
+        )
     }
 
     /// The low 32 bits of an integer's register.
@@ -44,12 +57,22 @@ impl Selector<'_> {
         if Class::of(self.ty(value)) == Class::B32 {
             return self.bare(value);
         }
-        match self.narrowed(value, Ty::U32).or_else(|| self.narrowed(value, Ty::S32)).unwrap_or(self.bare(value)) {
+        match self
+            .narrowed(value, Ty::U32)
+            .or_else(|| self.narrowed(value, Ty::S32))
+            .unwrap_or(self.bare(value))
+        {
             Operand::Int(number) => Operand::Int((number as i32).into()),
             Operand::Reg(reg) if self.out.registers[reg].class == Class::B32 => reg.into(),
             _ => {
                 let wide = self.register(value);
-                self.reuse(Opcode::Cvt.of(Ty::U32).of(Ty::U64), Class::B32, wide.into(), None).into()
+                self.reuse(
+                    Opcode::Cvt.of(Ty::U32).of(Ty::U64),
+                    Class::B32,
+                    wide.into(),
+                    None,
+                )
+                .into()
             }
         }
     }
@@ -57,19 +80,35 @@ impl Selector<'_> {
     /// An integer extended to fill a register of `class`.
     pub(super) fn extend(&mut self, value: Value, class: Class, signedness: Signedness) -> Operand {
         let (from, is_signed) = (self.ty(value), signedness == Signedness::Signed);
-        if let Some(number) = if is_signed { self.module.as_signed(value) } else { self.module.as_unsigned(value).map(|number| number as i128) } {
+        if let Some(number) = if is_signed {
+            self.module.as_signed(value)
+        } else {
+            self.module.as_unsigned(value).map(|number| number as i128)
+        } {
             return Operand::Int(number as i64);
         }
         if from == Type::I1 {
-            let sources = [Operand::Int(if is_signed { -1 } else { 1 }), Operand::Int(0), self.operand(value)];
+            let sources = [
+                Operand::Int(if is_signed { -1 } else { 1 }),
+                Operand::Int(0),
+                self.operand(value),
+            ];
             return self.compute(Opcode::Selp.of(class.ty()), &sources);
         }
         let is_loaded_so = matches!(self.body.definition(value), Some((load, Op::Load(_))) if self.load_signedness(load) == signedness);
         if class == Class::of(from) && (is_loaded_so || !matches!(from, Type::I8 | Type::I16)) {
             return self.operand(value);
         }
-        let to = if class == Class::B64 { Type::I64 } else { Type::I32 };
-        let mnemonic = if is_signed { Opcode::Cvt.of(signed_type(to)).of(signed_memory_type(from)) } else { Opcode::Cvt.of(unsigned_type(to)).of(memory_type(from)) };
+        let to = if class == Class::B64 {
+            Type::I64
+        } else {
+            Type::I32
+        };
+        let mnemonic = if is_signed {
+            Opcode::Cvt.of(signed_type(to)).of(signed_memory_type(from))
+        } else {
+            Opcode::Cvt.of(unsigned_type(to)).of(memory_type(from))
+        };
         let source = self.register(value);
         self.reuse(mnemonic, class, source.into(), None).into()
     }
@@ -85,7 +124,10 @@ impl Selector<'_> {
 
     /// Goes through a generic address, since PTX converts only to and from those.
     fn change_space(&mut self, inst: Inst, pointer: Value) -> Result<Operand, Error> {
-        let (from, to) = (self.space(inst, self.ty(pointer))?, self.space(inst, self.body.ty(inst))?);
+        let (from, to) = (
+            self.space(inst, self.ty(pointer))?,
+            self.space(inst, self.body.ty(inst))?,
+        );
         if from == Some(Modifier::Param) || to == Some(Modifier::Param) {
             return Err(self.unsupported(inst, "a generic pointer to a kernel's parameter"));
         }
@@ -94,7 +136,14 @@ impl Selector<'_> {
             address => address,
         };
         if from.is_some() {
-            address = self.reuse(Opcode::Cvta.with(from).of(Ty::U64), Class::B64, address, None).into();
+            address = self
+                .reuse(
+                    Opcode::Cvta.with(from).of(Ty::U64),
+                    Class::B64,
+                    address,
+                    None,
+                )
+                .into();
         }
         if to.is_some() {
             let generic = self.in_register(address, Class::B64);

@@ -12,7 +12,16 @@ use super::{Budget, Feature, Legal, integer, is_legal_type};
 /// The most scalars and nested members in one value. Memory has no such limit.
 const MAX_MEMBERS: u64 = 1 << 14;
 
-pub(super) fn split(body: &mut Body, module: &Module, legal: &Legal<'_>, budget: Budget) -> Result<(), Error> { split_values(body, module, budget,
+pub(super) fn split(
+    body: &mut Body,
+    module: &Module,
+    legal: &Legal<'_>,
+    budget: Budget,
+) -> Result<(), Error> {
+    split_values(
+        body,
+        module,
+        budget,
         &Scalars {
             keeps_vector_accesses: legal.has(Feature::VectorAccess),
         },

@@ -23,7 +23,12 @@ pub(super) fn lower(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error>
         .collect();
     super::edit_all(module, |body, module| lower_calls(body, module, legal))?;
     for func in functions {
-        let result = if module[func].is_kernel() { lower_kernel(module, func, legal); Ok(()) } else { lower_function(module, func, legal) };
+        let result = if module[func].is_kernel() {
+            lower_kernel(module, func, legal);
+            Ok(())
+        } else {
+            lower_function(module, func, legal)
+        };
         match result {
             // Only a call would make a declaration matter, and calls have been checked.
             Err(error) if !module.is_declaration(func) => {
@@ -187,7 +192,7 @@ fn without_stale(module: &Module, attributes: AttributeList, moved: bool) -> Att
 }
 
 fn lower_calls(body: &mut Body, module: &Module, legal: &Legal<'_>) -> Result<(), Error> {
- let budget = Budget::of(body);
+    let budget = Budget::of(body);
     for inst in body
         .all_insts()
         .filter(|&inst| matches!(body.op(inst), Op::Call(..) | Op::VaArg))
@@ -482,25 +487,50 @@ fn lower_kernel(module: &mut Module, kernel: Func, legal: &Legal<'_>) {
     let mut by_reference = Vec::new();
     let mut body = module[kernel].body.take();
     let start = body.as_ref().map(first_after_slots);
-    for (index, (declared, layout)) in (0..).zip(signature.params.iter_mut().zip(module.kernel_params(kernel))) {
+    for (index, (declared, layout)) in (0..).zip(
+        signature
+            .params
+            .iter_mut()
+            .zip(module.kernel_params(kernel)),
+    ) {
         let place = AttributePlace::Param(index);
-        let [copied, referenced] = [TypeAttribute::ByVal, TypeAttribute::ByRef].map(|kind| module.type_attribute(attributes, place, kind));
+        let [copied, referenced] = [TypeAttribute::ByVal, TypeAttribute::ByRef]
+            .map(|kind| module.type_attribute(attributes, place, kind));
         let pointee = copied.or(referenced);
-        if copied.is_none() && (*declared == pointer || (referenced.is_none() && is_legal_type(*declared))) {
+        if copied.is_none()
+            && (*declared == pointer || (referenced.is_none() && is_legal_type(*declared)))
+        {
             continue;
         }
-        let stated = [Attribute::Typed(TypeAttribute::ByRef, pointee.unwrap_or(*declared)), Attribute::Align(layout.align)];
+        let stated = [
+            Attribute::Typed(TypeAttribute::ByRef, pointee.unwrap_or(*declared)),
+            Attribute::Align(layout.align),
+        ];
         by_reference.extend(stated.map(|attribute| (place, attribute)));
         *declared = pointer;
         if let (Some(body), Some(start)) = (&mut body, start) {
-            let param = body.param(index as usize).expect("the body has the signature's parameters");
-            read_in_place(body, module, param, pointee.map(|ty| (ty, layout.align)), legal.kernel_param_space, start);
+            let param = body
+                .param(index as usize)
+                .expect("the body has the signature's parameters");
+            read_in_place(
+                body,
+                module,
+                param,
+                pointee.map(|ty| (ty, layout.align)),
+                legal.kernel_param_space,
+                start,
+            );
         }
     }
-    body.iter_mut().for_each(|body| lower_list_calls(body, module, None));
+    body.iter_mut()
+        .for_each(|body| lower_list_calls(body, module, None));
     module[kernel].body = body;
     if !by_reference.is_empty() {
-        let kept = module.attribute_entries(attributes).iter().filter(|entry| by_reference.binary_search_by_key(&entry.0, |new| new.0).is_err());
+        let kept = module.attribute_entries(attributes).iter().filter(|entry| {
+            by_reference
+                .binary_search_by_key(&entry.0, |new| new.0)
+                .is_err()
+        });
         module[kernel].attributes = module.attribute_list(kept.chain(&by_reference).copied());
         module[kernel].ty = module.function_type(signature);
     }
@@ -508,7 +538,14 @@ fn lower_kernel(module: &mut Module, kernel: Func, legal: &Legal<'_>) {
 
 /// Makes `param` the address in `space` of its value, or of its `pointee`. What its uses need
 /// is put before `start`.
-fn read_in_place(body: &mut Body, module: &Module, param: Inst, pointee: Option<(Type, Align)>, space: AddrSpace, start: Inst) {
+fn read_in_place(
+    body: &mut Body,
+    module: &Module,
+    param: Inst,
+    pointee: Option<(Type, Align)>,
+    space: AddrSpace,
+    start: Inst,
+) {
     if pointee.is_some() && pointers::is_only_read(body, param) {
         return pointers::move_to_space(body, module, param, space);
     }
@@ -516,12 +553,17 @@ fn read_in_place(body: &mut Body, module: &Module, param: Inst, pointee: Option<
     body.set_type(param, Type::ptr(space));
     let c = Cursor::before(body, module, start);
     let value = match pointee {
-        None => c.load(declared, param.into(), Access::new(module.align_of(declared))),
+        None => c.load(
+            declared,
+            param.into(),
+            Access::new(module.align_of(declared)),
+        ),
         Some((ty, align)) => {
             let slot = c.slot(ty, align);
             memory::copy(&c, ty, (slot, align), (param.into(), align));
             c.cast(CastOp::AddrSpaceCast, slot, declared)
         }
     };
-    uses.into_iter().for_each(|found| body.set_operand(found.user, found.index, value));
+    uses.into_iter()
+        .for_each(|found| body.set_operand(found.user, found.index, value));
 }

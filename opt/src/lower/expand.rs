@@ -12,7 +12,12 @@ use ompir_ir::{
 use super::cursor::Cursor;
 use super::{Budget, Feature, Legal, division, float, integer, is_legal_type, memory, wide};
 
-pub(super) fn function(body: &mut Body, module: &Module, legal: &Legal<'_>, budget: Budget) -> Result<(), Error> {
+pub(super) fn function(
+    body: &mut Body,
+    module: &Module,
+    legal: &Legal<'_>,
+    budget: Budget,
+) -> Result<(), Error> {
     // Last first, so that an expansion with branches moves few instructions to its last block.
     let mut pending: Vec<Inst> = body
         .all_insts()

@@ -4,8 +4,7 @@
 //! harm to a sum, product, quotient or root. Where it would, the first rounding is to odd.
 
 use ompir_ir::{
-    BinaryOp, CastOp, Flags, FloatPredicate, FloatType, Intrinsic, Op, Signedness, Type,
-    Value,
+    BinaryOp, CastOp, Flags, FloatPredicate, FloatType, Intrinsic, Op, Signedness, Type, Value,
 };
 
 use super::cursor::Cursor;
@@ -162,9 +161,21 @@ fn expand_intrinsic(
             )
         }
         Intrinsic::Minimum | Intrinsic::Maximum => {
-            let choice = if intrinsic == Intrinsic::Minimum { Intrinsic::MinNum } else { Intrinsic::MaxNum };
-            let number = if flags.contains(Flags::NSZ) { c.intrinsic(choice, operands) } else { with_ordered_zeros(c, choice, operands) };
-            c.select(c.fcmp(FloatPredicate::Uno, first, operands[1]), f64::NAN, number)
+            let choice = if intrinsic == Intrinsic::Minimum {
+                Intrinsic::MinNum
+            } else {
+                Intrinsic::MaxNum
+            };
+            let number = if flags.contains(Flags::NSZ) {
+                c.intrinsic(choice, operands)
+            } else {
+                with_ordered_zeros(c, choice, operands)
+            };
+            c.select(
+                c.fcmp(FloatPredicate::Uno, first, operands[1]),
+                f64::NAN,
+                number,
+            )
         }
         Intrinsic::FpToSiSat => saturating(c, first, ty, Signedness::Signed),
         Intrinsic::FpToUiSat => saturating(c, first, ty, Signedness::Unsigned),
@@ -185,9 +196,20 @@ fn expand_intrinsic(
 
 /// `minnum` or `maxnum`, with a negative zero less than a positive one.
 pub(super) fn with_ordered_zeros(c: &Cursor<'_>, choice: Intrinsic, operands: &[Value]) -> Value {
-    let signs = if choice == Intrinsic::MinNum { BinaryOp::Or } else { BinaryOp::And };
-    let of_equals = c.bits_as(c.binary(signs, c.to_bits(operands[0]), c.to_bits(operands[1])), c.ty(operands[0]));
-    c.select(c.fcmp(FloatPredicate::Oeq, operands[0], operands[1]), of_equals, c.intrinsic(choice, operands))
+    let signs = if choice == Intrinsic::MinNum {
+        BinaryOp::Or
+    } else {
+        BinaryOp::And
+    };
+    let of_equals = c.bits_as(
+        c.binary(signs, c.to_bits(operands[0]), c.to_bits(operands[1])),
+        c.ty(operands[0]),
+    );
+    c.select(
+        c.fcmp(FloatPredicate::Oeq, operands[0], operands[1]),
+        of_equals,
+        c.intrinsic(choice, operands),
+    )
 }
 
 fn magnitude_bits(c: &Cursor<'_>, value: Value) -> Value {

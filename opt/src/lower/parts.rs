@@ -74,7 +74,8 @@ impl Parts {
 pub(super) fn split_values<R: Rules>(
     body: &mut Body,
     module: &Module,
-    budget: Budget, rules: &R,
+    budget: Budget,
+    rules: &R,
 ) -> Result<(), Error> {
     let is_affected = |body: &Body, inst| {
         R::splits(module, body.ty(inst))

@@ -2,7 +2,9 @@
 //!
 //! Nothing has checked their signatures. A call that does not fit stays, and the back end refuses it.
 
-use ompir_ir::{Attribute, Body, CallSite, CastOp, FloatPredicate, Inst, Intrinsic, Module, Op, Type, Value};
+use ompir_ir::{
+    Attribute, Body, CallSite, CastOp, FloatPredicate, Inst, Intrinsic, Module, Op, Type, Value,
+};
 
 use super::cursor::Cursor;
 use super::float;
@@ -58,43 +60,92 @@ const MEANINGS: &[(&str, Meaning)] = &[
 ];
 
 pub(super) fn expand(body: &mut Body, module: &Module, call: Inst, site: CallSite) {
-    let Some(name) = module.direct_callee(body, call).and_then(|callee| module.symbol_name(callee).strip_prefix("llvm.")) else { return };
-    let is_called = |stem| name.strip_prefix(stem).is_some_and(|rest: &str| rest.is_empty() || rest.starts_with('.'));
-    let Some(&(_, meaning)) = MEANINGS.iter().find(|entry| is_called(entry.0)) else { return };
+    let Some(name) = module
+        .direct_callee(body, call)
+        .and_then(|callee| module.symbol_name(callee).strip_prefix("llvm."))
+    else {
+        return;
+    };
+    let is_called = |stem| {
+        name.strip_prefix(stem)
+            .is_some_and(|rest: &str| rest.is_empty() || rest.starts_with('.'))
+    };
+    let Some(&(_, meaning)) = MEANINGS.iter().find(|entry| is_called(entry.0)) else {
+        return;
+    };
     let (operands, ty) = (body.operand_list(call), body.ty(call));
-    if let Some(result) = write(&Cursor::before(body, module, call), meaning, site, ty, &operands[1..]) {
+    if let Some(result) = write(
+        &Cursor::before(body, module, call),
+        meaning,
+        site,
+        ty,
+        &operands[1..],
+    ) {
         body.replace_inst(call, result);
     }
 }
 
-fn write(c: &Cursor<'_>, meaning: Meaning, mut site: CallSite, ty: Type, arguments: &[Value]) -> Option<Value> {
+fn write(
+    c: &Cursor<'_>,
+    meaning: Meaning,
+    mut site: CallSite,
+    ty: Type,
+    arguments: &[Value],
+) -> Option<Value> {
     let module = c.module;
     let types: Vec<Type> = arguments.iter().map(|&argument| c.ty(argument)).collect();
     let is_real = |ty: Type| ty.as_float().is_some_and(|format| format.bits() <= 64);
     // The second member of the result, if that is a pair that starts with a `first`.
-    let paired_with = |first| module.member_type(ty, 1).filter(|&second| is_real(first) && ty == module.struct_type([first, second]));
+    let paired_with = |first| {
+        module
+            .member_type(ty, 1)
+            .filter(|&second| is_real(first) && ty == module.struct_type([first, second]))
+    };
     Some(match (meaning, &types[..]) {
         (Meaning::Hint, _) => c.poison(ty),
         (Meaning::Identity, &[first, ..]) if first == ty => arguments[0],
         (Meaning::IsConstant, _) => module.const_zero(ty).into(),
         // The size is unknown: as small or as large as can be, whichever the caller finds safe.
-        (Meaning::ObjectSize, [_, _, ..]) if ty.is_int() => c.constant(ty, -i32::from(module.is_zero(arguments[1]))),
+        (Meaning::ObjectSize, [_, _, ..]) if ty.is_int() => {
+            c.constant(ty, -i32::from(module.is_zero(arguments[1])))
+        }
         (Meaning::Like(intrinsic), _) => {
             let count = intrinsic.slots().1.len();
-            site.attributes = module.retain_attributes(site.attributes, |_, attribute| count > 0 && matches!(attribute, Attribute::Align(_)));
-            intrinsic.accepts(module, ty, types.get(..count)?).then(|| c.emit(Op::Intrinsic(intrinsic, site), ty, &arguments[..count]))?
+            site.attributes = module.retain_attributes(site.attributes, |_, attribute| {
+                count > 0 && matches!(attribute, Attribute::Align(_))
+            });
+            intrinsic
+                .accepts(module, ty, types.get(..count)?)
+                .then(|| c.emit(Op::Intrinsic(intrinsic, site), ty, &arguments[..count]))?
         }
-        (Meaning::ToInteger(rounding), &[from]) if is_real(from) && ty.is_int() => c.cast(CastOp::FpToSi, c.intrinsic(rounding, arguments), ty),
-        (Meaning::OrderedZeros(choice), _) if is_real(ty) && types == [ty; 2] => float::with_ordered_zeros(c, choice, arguments),
+        (Meaning::ToInteger(rounding), &[from]) if is_real(from) && ty.is_int() => {
+            c.cast(CastOp::FpToSi, c.intrinsic(rounding, arguments), ty)
+        }
+        (Meaning::OrderedZeros(choice), _) if is_real(ty) && types == [ty; 2] => {
+            float::with_ordered_zeros(c, choice, arguments)
+        }
         (Meaning::Frexp, &[from]) => {
             let exponent_type = paired_with(from).filter(|second| second.is_int())?;
             let (fraction, exponent) = frexp(c, c.cast(CastOp::FpExt, arguments[0], Type::F64));
-            c.composite(ty, &[c.cast(CastOp::FpTrunc, fraction, from), c.signed(exponent, exponent_type)])
+            c.composite(
+                ty,
+                &[
+                    c.cast(CastOp::FpTrunc, fraction, from),
+                    c.signed(exponent, exponent_type),
+                ],
+            )
         }
         (Meaning::Modf, &[from]) if paired_with(from) == Some(from) => {
             let (value, whole) = (arguments[0], c.intrinsic(Intrinsic::Trunc, arguments));
-            let fraction = c.select(c.fcmp(FloatPredicate::Oeq, value, whole), 0.0, c.fsub(value, whole));
-            c.composite(ty, &[c.intrinsic(Intrinsic::CopySign, &[fraction, value]), whole])
+            let fraction = c.select(
+                c.fcmp(FloatPredicate::Oeq, value, whole),
+                0.0,
+                c.fsub(value, whole),
+            );
+            c.composite(
+                ty,
+                &[c.intrinsic(Intrinsic::CopySign, &[fraction, value]), whole],
+            )
         }
         _ => return None,
     })
@@ -107,7 +158,16 @@ fn frexp(c: &Cursor<'_>, value: Value) -> (Value, Value) {
     let bits = c.to_bits(c.select(is_tiny, c.fmul(value, (1_u64 << 54) as f64), value));
     let bias = c.select(is_tiny, 1022 + 54, c.constant(Type::I32, 1022));
     let exponent = c.sub(c.and(c.field(bits, 52, Type::I32), 0x7ff), bias);
-    let fraction = c.bits_as(c.or(c.and(bits, !f64::INFINITY.to_bits()), 0.5_f64.to_bits()), Type::F64);
-    let is_special = c.or(c.fcmp(FloatPredicate::Oeq, value, 0.0), c.fcmp(FloatPredicate::Ueq, magnitude, f64::INFINITY));
-    (c.select(is_special, value, fraction), c.select(is_special, 0, exponent))
+    let fraction = c.bits_as(
+        c.or(c.and(bits, !f64::INFINITY.to_bits()), 0.5_f64.to_bits()),
+        Type::F64,
+    );
+    let is_special = c.or(
+        c.fcmp(FloatPredicate::Oeq, value, 0.0),
+        c.fcmp(FloatPredicate::Ueq, magnitude, f64::INFINITY),
+    );
+    (
+        c.select(is_special, value, fraction),
+        c.select(is_special, 0, exponent),
+    )
 }

@@ -32,8 +32,16 @@ pub(super) fn hypot<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
     let (long, short) = (is_ordered.pick(x, y), is_ordered.pick(y, x));
     // Keep the squares within the normal range.
     let (limit, shift) = (x.max_exponent() / 3, x.max_exponent() * 3 / 4);
-    let (is_huge, is_tiny) = (long.above(power_of_two(limit)), long.below(power_of_two(-limit)));
-    let factor = |shift: i32| is_huge.pick(power_of_two(-shift), is_tiny.pick(x.constant(power_of_two(shift)), 1.0));
+    let (is_huge, is_tiny) = (
+        long.above(power_of_two(limit)),
+        long.below(power_of_two(-limit)),
+    );
+    let factor = |shift: i32| {
+        is_huge.pick(
+            power_of_two(-shift),
+            is_tiny.pick(x.constant(power_of_two(shift)), 1.0),
+        )
+    };
     let inwards = factor(shift);
     let (long, short) = (long * inwards, short * inwards);
     let result = long.fma(long, short * short).sqrt() * factor(-shift);
@@ -56,6 +64,8 @@ pub(super) fn fmod<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
         let left = (-(rest / shifted).apply(Intrinsic::Trunc, &[])).fma(shifted, rest);
         left.below(0.0).pick(left + shifted, left)
     };
-    let rest = is_defined.pick(dividend, f64::NAN).iterate(|rest| rest.at_least(divisor), take_digit);
+    let rest = is_defined
+        .pick(dividend, f64::NAN)
+        .iterate(|rest| rest.at_least(divisor), take_digit);
     rest.with_sign_of(x)
 }

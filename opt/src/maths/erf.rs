@@ -8,12 +8,16 @@ use super::term::Term;
 
 pub(super) fn erf(x: Term<'_>) -> Term<'_> {
     let magnitude = x.abs();
-    let [result] = magnitude.below(1.0).branch(|| [near_zero(magnitude)], || [near_one(magnitude)]);
+    let [result] = magnitude
+        .below(1.0)
+        .branch(|| [near_zero(magnitude)], || [near_one(magnitude)]);
     result.with_sign_of(x)
 }
 
 fn near_zero(x: Term<'_>) -> Term<'_> {
-    let coefficient = |n| FRAC_2_SQRT_PI * alternating(n) / (factorial(n) * (2 * n + 1) as f64) - f64::from(n == 0);
+    let coefficient = |n| {
+        FRAC_2_SQRT_PI * alternating(n) / (factorial(n) * (2 * n + 1) as f64) - f64::from(n == 0)
+    };
     x.fma(series(x * x, 0.0..=1.0, 0.25, coefficient), x)
 }
 
@@ -22,7 +26,9 @@ fn near_one(x: Term<'_>) -> Term<'_> {
     let rounds_to_one = x.by_precision(4.0, 6.0);
     let (x, centre) = (x.at_most(rounds_to_one), f64::midpoint(1.0, rounds_to_one));
     let coefficients = scaled_complement_series(centre);
-    let scaled = series(x - centre, 1.0 - centre..=centre - 1.0, 1.0, |n| coefficients[n]);
+    let scaled = series(x - centre, 1.0 - centre..=centre - 1.0, 1.0, |n| {
+        coefficients[n]
+    });
     exp_in_range(-x * x).fma(-scaled, 1.0)
 }
 

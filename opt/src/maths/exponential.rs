@@ -17,14 +17,26 @@ impl<'a> Exponential<'a> {
     fn of(x: Wide<'a>) -> Self {
         let (multiple, exponent) = x.high.nearest_multiple(consts::LOG2_E);
         let [high, low, _] = LN_2.parts(x.high);
-        Self::reduced(exponent, Wide { high: multiple.fma(-high, x.high), low: multiple.fma(-low, x.low) })
+        Self::reduced(
+            exponent,
+            Wide {
+                high: multiple.fma(-high, x.high),
+                low: multiple.fma(-low, x.low),
+            },
+        )
     }
 
     /// `rest` is at most half of ln 2 in magnitude.
     fn reduced(exponent: Term<'a>, rest: Wide<'a>) -> Self {
         let r = rest.rounded();
         let higher = series(r, -0.3467..=0.3467, 1.0, |n| 1.0 / factorial(n + 2));
-        Self { exponent, excess: Wide { low: (r * r).fma(higher, rest.low), ..rest } }
+        Self {
+            exponent,
+            excess: Wide {
+                low: (r * r).fma(higher, rest.low),
+                ..rest
+            },
+        }
     }
 
     fn rounded(&self) -> Term<'a> {
@@ -33,7 +45,9 @@ impl<'a> Exponential<'a> {
 
     /// `1 + excess`
     fn factor(&self) -> Wide<'a> {
-        Wide::ordered_sum(self.excess.high.constant(1.0), self.excess.high).plus_small(self.excess.low).normalised()
+        Wide::ordered_sum(self.excess.high.constant(1.0), self.excess.high)
+            .plus_small(self.excess.low)
+            .normalised()
     }
 }
 
@@ -46,7 +60,11 @@ fn saturating_exponent(x: Term<'_>) -> f64 {
 pub(super) fn exp_wide(x: Wide<'_>) -> Term<'_> {
     let limit = saturating_exponent(x.high) * consts::LN_2;
     let low = x.high.abs().below(limit).pick(x.low, 0.0);
-    Exponential::of(Wide { high: x.high.clamp(-limit, limit), low }).rounded()
+    Exponential::of(Wide {
+        high: x.high.clamp(-limit, limit),
+        low,
+    })
+    .rounded()
 }
 
 pub(super) fn exp(x: Term<'_>) -> Term<'_> {
@@ -65,8 +83,14 @@ pub(super) fn exp2(x: Term<'_>) -> Term<'_> {
 }
 
 pub(super) fn expm1(x: Term<'_>) -> Term<'_> {
-    let (lowest, highest) = (-f64::from(x.precision() + 2), f64::from(x.max_exponent()) + 1.25);
-    let Exponential { exponent, excess } = Exponential::of(x.clamp(lowest * consts::LN_2, highest * consts::LN_2).into());
+    let (lowest, highest) = (
+        -f64::from(x.precision() + 2),
+        f64::from(x.max_exponent()) + 1.25,
+    );
+    let Exponential { exponent, excess } = Exponential::of(
+        x.clamp(lowest * consts::LN_2, highest * consts::LN_2)
+            .into(),
+    );
     // Half the result, since 2 to the whole exponent may overflow when the result does not.
     let half_power = x.two_to(exponent - 1);
     let half = half_power.fma(excess.low, half_power.fma(excess.high, half_power - 0.5));
@@ -80,7 +104,11 @@ pub(super) fn itself_if_tiny<'a>(x: Term<'a>, otherwise: Term<'a>) -> Term<'a> {
 
 /// `e^|x|` and `e^-|x|`, both divided by 2 to the exponent that comes with them.
 fn both_exponentials(x: Term<'_>) -> (Wide<'_>, Wide<'_>, Term<'_>) {
-    let growing = Exponential::of(x.abs().at_most(saturating_exponent(x) * consts::LN_2).into());
+    let growing = Exponential::of(
+        x.abs()
+            .at_most(saturating_exponent(x) * consts::LN_2)
+            .into(),
+    );
     let (factor, exponent) = (growing.factor(), growing.exponent);
     let gap = exponent.below(x.precision()).pick(exponent, x.precision());
     (factor, Wide::from(x.two_to(gap * -2)) / factor, exponent)
@@ -88,7 +116,13 @@ fn both_exponentials(x: Term<'_>) -> (Wide<'_>, Wide<'_>, Term<'_>) {
 
 pub(super) fn sinh(x: Term<'_>) -> Term<'_> {
     let (growing, shrinking, exponent) = both_exponentials(x);
-    itself_if_tiny(x, (growing - shrinking).rounded().scale(exponent - 1).with_sign_of(x))
+    itself_if_tiny(
+        x,
+        (growing - shrinking)
+            .rounded()
+            .scale(exponent - 1)
+            .with_sign_of(x),
+    )
 }
 
 pub(super) fn cosh(x: Term<'_>) -> Term<'_> {
@@ -99,5 +133,8 @@ pub(super) fn cosh(x: Term<'_>) -> Term<'_> {
 pub(super) fn tanh(x: Term<'_>) -> Term<'_> {
     let doubled = Exponential::of((x.abs() * 2.0).at_most(f64::from(x.precision())).into());
     let (factor, one) = (doubled.factor(), Wide::from(x.two_to(-doubled.exponent)));
-    itself_if_tiny(x, ((factor - one) / (factor + one)).rounded().with_sign_of(x))
+    itself_if_tiny(
+        x,
+        ((factor - one) / (factor + one)).rounded().with_sign_of(x),
+    )
 }

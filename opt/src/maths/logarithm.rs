@@ -20,12 +20,20 @@ fn reduce(x: Term<'_>) -> (Wide<'_>, Term<'_>) {
     let (excess, reciprocal) = (factor - 1.0, 1.0 / (factor + 1.0));
     let high = excess * reciprocal;
     let remainder = (-high).fma(excess, high.fma(-2.0, excess));
-    (Wide { high, low: remainder * reciprocal }, exponent.convert(x.ty()))
+    (
+        Wide {
+            high,
+            low: remainder * reciprocal,
+        },
+        exponent.convert(x.ty()),
+    )
 }
 
 /// The series from the term in `s^first` on, divided by that power.
 fn series_from(first: usize, square: Term<'_>, tolerance: f64) -> Term<'_> {
-    series(square, 0.0..=MAX_SQUARE, tolerance, |n| 2.0 / (2 * n + first) as f64)
+    series(square, 0.0..=MAX_SQUARE, tolerance, |n| {
+        2.0 / (2 * n + first) as f64
+    })
 }
 
 fn plus_multiple_of_ln_2<'a>(logarithm: Wide<'a>, exponent: Term<'a>) -> Wide<'a> {
@@ -38,7 +46,13 @@ fn logarithm(x: Term<'_>) -> Wide<'_> {
     let (s, exponent) = reduce(x);
     let square = s.high * s.high;
     let low = (s.high * square).fma(series_from(3, square, 8.0), s.low + s.low);
-    plus_multiple_of_ln_2(Wide { high: s.high + s.high, low }, exponent)
+    plus_multiple_of_ln_2(
+        Wide {
+            high: s.high + s.high,
+            low,
+        },
+        exponent,
+    )
 }
 
 /// Good to ten bits more, which `pow` loses in the exponential.
@@ -46,15 +60,21 @@ fn precise_logarithm(x: Term<'_>) -> Wide<'_> {
     let (s, exponent) = reduce(x);
     let square = s * s;
     let two_thirds = TWO_THIRDS.wide(x);
-    let series = Wide::ordered_sum(two_thirds.high, square.high * series_from(5, square.rounded(), 1.0));
+    let series = Wide::ordered_sum(
+        two_thirds.high,
+        square.high * series_from(5, square.rounded(), 1.0),
+    );
     let higher = square * s * series.plus_small(square.low.fma(0.4, two_thirds.low));
-    let sum = Wide::ordered_sum(s.high + s.high, higher.high).plus_small(s.low.fma(2.0, higher.low));
+    let sum =
+        Wide::ordered_sum(s.high + s.high, higher.high).plus_small(s.low.fma(2.0, higher.low));
     plus_multiple_of_ln_2(sum, exponent).normalised()
 }
 
 /// `ordinary`, unless `x` is zero, negative, infinite or NaN.
 fn with_special_cases<'a>(x: Term<'a>, ordinary: Term<'a>) -> Term<'a> {
-    let special = x.equals(0.0).pick(f64::NEG_INFINITY, x.below(0.0).pick(f64::NAN, x));
+    let special = x
+        .equals(0.0)
+        .pick(f64::NEG_INFINITY, x.below(0.0).pick(f64::NAN, x));
     (x.above(0.0) & x.below(f64::INFINITY)).pick(ordinary, special)
 }
 
@@ -72,13 +92,24 @@ pub(super) fn log10(x: Term<'_>) -> Term<'_> {
 
 pub(super) fn log1p(x: Term<'_>) -> Term<'_> {
     let sum = Wide::sum(x.constant(1.0), x);
-    itself_if_tiny(x, with_special_cases(sum.high, logarithm(sum.high).plus_small(sum.low / sum.high).rounded()))
+    itself_if_tiny(
+        x,
+        with_special_cases(
+            sum.high,
+            logarithm(sum.high).plus_small(sum.low / sum.high).rounded(),
+        ),
+    )
 }
 
 pub(super) fn pow<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
     let base = x.abs();
     let logarithm = precise_logarithm(base);
-    let magnitude = exp_wide(Wide { high: with_special_cases(base, logarithm.high), ..logarithm } * y);
+    let magnitude = exp_wide(
+        Wide {
+            high: with_special_cases(base, logarithm.high),
+            ..logarithm
+        } * y,
+    );
 
     let has_fraction = |value: Term<'a>| value.apply(Intrinsic::Trunc, &[]).differs_from(value);
     let is_fractional = has_fraction(y);

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
 
 use ompir_ir::{
-    BinaryOp, Builder, Editor, FloatPredicate, IntPredicate, Intrinsic, Operand, Signedness, Type, Value,
+    BinaryOp, Builder, Editor, FloatPredicate, IntPredicate, Intrinsic, Operand, Signedness, Type,
+    Value,
 };
 
 /// A float, a signed integer or a truth value in the function being built.
@@ -70,7 +71,13 @@ impl Neg for Term<'_> {
 
     fn neg(self) -> Self {
         let is_float = self.ty().is_float();
-        self.build(|b| if is_float { b.fneg(self.value) } else { b.neg(self.value) })
+        self.build(|b| {
+            if is_float {
+                b.fneg(self.value)
+            } else {
+                b.neg(self.value)
+            }
+        })
     }
 }
 
@@ -100,7 +107,10 @@ impl<'a> Term<'a> {
     }
 
     pub(super) fn build(self, make: impl FnOnce(&mut Editor<'a>) -> Value) -> Self {
-        Self { value: make(&mut self.editor.borrow_mut()), ..self }
+        Self {
+            value: make(&mut self.editor.borrow_mut()),
+            ..self
+        }
     }
 
     /// `operand` as a term of this one's type.
@@ -123,9 +133,16 @@ impl<'a> Term<'a> {
     }
 
     /// Like [`Term::pick`], with only one side computed.
-    pub(super) fn branch<const N: usize>(self, then: impl FnOnce() -> [Self; N], otherwise: impl FnOnce() -> [Self; N]) -> [Self; N] {
-        let [then_block, else_block, end] = ["then", "else", "end"].map(|name| self.editor.borrow_mut().new_block(name));
-        self.editor.borrow_mut().cond_br(self.value, then_block, else_block);
+    pub(super) fn branch<const N: usize>(
+        self,
+        then: impl FnOnce() -> [Self; N],
+        otherwise: impl FnOnce() -> [Self; N],
+    ) -> [Self; N] {
+        let [then_block, else_block, end] =
+            ["then", "else", "end"].map(|name| self.editor.borrow_mut().new_block(name));
+        self.editor
+            .borrow_mut()
+            .cond_br(self.value, then_block, else_block);
         let finish = |terms| {
             let mut b = self.editor.borrow_mut();
             b.br(end);
@@ -136,12 +153,24 @@ impl<'a> Term<'a> {
         self.editor.borrow_mut().switch_to(else_block);
         let second = finish(otherwise());
         self.editor.borrow_mut().switch_to(end);
-        std::array::from_fn(|i| self.build(|b| b.phi(b.type_of(first.1[i].value), &[(first.0, first.1[i].value), (second.0, second.1[i].value)])))
+        std::array::from_fn(|i| {
+            self.build(|b| {
+                b.phi(
+                    b.type_of(first.1[i].value),
+                    &[(first.0, first.1[i].value), (second.0, second.1[i].value)],
+                )
+            })
+        })
     }
 
     /// Applies `step` to this term as long as `condition` holds of it.
-    pub(super) fn iterate(self, condition: impl FnOnce(Self) -> Self, step: impl FnOnce(Self) -> Self) -> Self {
-        let [header, body, end] = ["loop", "step", "end"].map(|name| self.editor.borrow_mut().new_block(name));
+    pub(super) fn iterate(
+        self,
+        condition: impl FnOnce(Self) -> Self,
+        step: impl FnOnce(Self) -> Self,
+    ) -> Self {
+        let [header, body, end] =
+            ["loop", "step", "end"].map(|name| self.editor.borrow_mut().new_block(name));
         let current = self.build(|b| {
             let before = b.current_block();
             b.br(header);
@@ -177,13 +206,18 @@ impl<'a> Term<'a> {
     }
 
     pub(super) fn apply(self, intrinsic: Intrinsic, others: &[Self]) -> Self {
-        let arguments: Vec<Value> = std::iter::once(self.value).chain(others.iter().map(|other| other.value)).collect();
+        let arguments: Vec<Value> = std::iter::once(self.value)
+            .chain(others.iter().map(|other| other.value))
+            .collect();
         self.build(|b| b.intrinsic(intrinsic, &arguments))
     }
 
     /// `self * factor + addend`, rounded once.
     pub(super) fn fma(self, factor: impl Into<Operand>, addend: impl Into<Operand>) -> Self {
-        self.apply(Intrinsic::Fma, &[self.constant(factor), self.constant(addend)])
+        self.apply(
+            Intrinsic::Fma,
+            &[self.constant(factor), self.constant(addend)],
+        )
     }
 
     pub(super) fn abs(self) -> Self {
@@ -221,7 +255,11 @@ impl<'a> Term<'a> {
 
     /// Whichever of the two is meant for this term's precision.
     pub(super) fn by_precision<T>(self, single: T, double: T) -> T {
-        if self.ty() == Type::F32 { single } else { double }
+        if self.ty() == Type::F32 {
+            single
+        } else {
+            double
+        }
     }
 
     /// The bits of the significand, with the implicit one.
@@ -248,12 +286,16 @@ impl<'a> Term<'a> {
         // Adding this pushes the fraction out of the significand. A conversion would give poison for NaN.
         let shifter = 1.5 * power_of_two(self.precision() - 1);
         let shifted = self.fma(factor, shifter);
-        (shifted - shifter, (shifted.bits() - self.constant(shifter).bits()).convert(Type::I32))
+        (
+            shifted - shifter,
+            (shifted.bits() - self.constant(shifter).bits()).convert(Type::I32),
+        )
     }
 
     /// 2 to the `i32` `exponent`, which gives a normal number of this term's type.
     pub(super) fn two_to(self, exponent: Self) -> Self {
-        let biased = (exponent + self.max_exponent()).widen_unsigned(self.by_precision(Type::I32, Type::I64));
+        let biased = (exponent + self.max_exponent())
+            .widen_unsigned(self.by_precision(Type::I32, Type::I64));
         (biased << (self.precision() - 1)).reinterpret(self.ty())
     }
 
@@ -266,11 +308,19 @@ impl<'a> Term<'a> {
     /// Splits a positive, finite number into a factor from `lowest` up to twice that, and an
     /// `i32` exponent.
     pub(super) fn split_exponent(self, lowest: f64) -> (Self, Self) {
-        let (precision, is_subnormal) = (self.precision(), self.below(power_of_two(1 - self.max_exponent())));
-        let bits = is_subnormal.pick(self * power_of_two(precision), self).bits();
+        let (precision, is_subnormal) = (
+            self.precision(),
+            self.below(power_of_two(1 - self.max_exponent())),
+        );
+        let bits = is_subnormal
+            .pick(self * power_of_two(precision), self)
+            .bits();
         let exponent = (bits - self.constant(lowest).bits()) >> (precision - 1);
         let factor = (bits - (exponent << (precision - 1))).reinterpret(self.ty());
-        (factor, exponent.convert(Type::I32) - is_subnormal.pick(precision, 0))
+        (
+            factor,
+            exponent.convert(Type::I32) - is_subnormal.pick(precision, 0),
+        )
     }
 }
 

@@ -32,25 +32,41 @@ struct Reduced<'a> {
 impl<'a> Reduced<'a> {
     fn of(x: Term<'a>, table: Term<'a>) -> Self {
         let angle = x.abs();
-        let is_huge = angle.at_least(power_of_two(x.by_precision(15, 30))) & angle.below(f64::INFINITY);
+        let is_huge =
+            angle.at_least(power_of_two(x.by_precision(15, 30))) & angle.below(f64::INFINITY);
         let parts = |(turns, rest): (Term<'a>, Wide<'a>)| [turns, rest.high, rest.low];
-        let [quarter_turns, high, low] = is_huge.branch(|| parts(reduce_huge(angle, table)), || parts(reduce_moderate(angle)));
+        let [quarter_turns, high, low] = is_huge.branch(
+            || parts(reduce_huge(angle, table)),
+            || parts(reduce_moderate(angle)),
+        );
 
         let square = high * high;
         let rough_cosine = square.fma(-0.5, 1.0);
-        let odd = series(square, 0.0..=MAX_SQUARE, 0.25, |n| alternating(n + 1) / factorial(2 * n + 3));
-        let even = series(square, 0.0..=MAX_SQUARE, 0.25, |n| alternating(n) / factorial(2 * n + 4));
+        let odd = series(square, 0.0..=MAX_SQUARE, 0.25, |n| {
+            alternating(n + 1) / factorial(2 * n + 3)
+        });
+        let even = series(square, 0.0..=MAX_SQUARE, 0.25, |n| {
+            alternating(n) / factorial(2 * n + 4)
+        });
         let cosine_error = (high * -0.5).fma(high, 1.0 - rough_cosine);
         Self {
             quarter_turns,
-            sine: Wide { high, low: (high * square).fma(odd, low * rough_cosine) },
-            cosine: Wide { high: rough_cosine, low: (square * square).fma(even, (-high).fma(low, cosine_error)) },
+            sine: Wide {
+                high,
+                low: (high * square).fma(odd, low * rough_cosine),
+            },
+            cosine: Wide {
+                high: rough_cosine,
+                low: (square * square).fma(even, (-high).fma(low, cosine_error)),
+            },
         }
     }
 
     /// The sine of the rest plus `quarter_turns`.
     fn sine_after(&self, quarter_turns: Term<'a>) -> Term<'a> {
-        let value = (quarter_turns & 1).equals(0).pick(self.sine.rounded(), self.cosine.rounded());
+        let value = (quarter_turns & 1)
+            .equals(0)
+            .pick(self.sine.rounded(), self.cosine.rounded());
         (quarter_turns & 2).equals(0).pick(value, -value)
     }
 }
@@ -60,7 +76,8 @@ fn reduce_moderate(angle: Term<'_>) -> (Term<'_>, Wide<'_>) {
     let (multiple, quarter_turns) = angle.nearest_multiple(consts::FRAC_2_PI);
     let [first, second, third] = HALF_PI.parts(angle);
     let correction = Wide::product(multiple, angle.constant(-second));
-    let rest = Wide::sum(multiple.fma(-first, angle), correction.high).plus_small(multiple.fma(-third, correction.low));
+    let rest = Wide::sum(multiple.fma(-first, angle), correction.high)
+        .plus_small(multiple.fma(-third, correction.low));
     (quarter_turns, rest)
 }
 
@@ -68,7 +85,8 @@ fn reduce_moderate(angle: Term<'_>) -> (Term<'_>, Wide<'_>) {
 /// next 192 are multiplied by the significand.
 fn reduce_huge<'a>(angle: Term<'a>, table: Term<'a>) -> (Term<'a>, Wide<'a>) {
     let double = angle.convert(Type::F64);
-    let significand = (double.bits() & ((1_i64 << 52) - 1) | 1_i64 << 52).widen_unsigned(Type::I128);
+    let significand =
+        (double.bits() & ((1_i64 << 52) - 1) | 1_i64 << 52).widen_unsigned(Type::I128);
     // The significand's last bit weighs 2^(exponent - 1075), and the window starts with the bit of
     // 2/π that makes this 2.
     let start = (double.bits() >> 52) - (1075 - 62);
@@ -82,14 +100,27 @@ fn reduce_huge<'a>(angle: Term<'a>, table: Term<'a>) -> (Term<'a>, Wide<'a>) {
     });
     // Quarter turns, with 126 bits after the point.
     let product = (first << 64) + second + third.shift_right_unsigned(64);
-    let quarter_turns = (product + (1_i128 << 125)).shift_right_unsigned(126).convert(Type::I32);
+    let quarter_turns = (product + (1_i128 << 125))
+        .shift_right_unsigned(126)
+        .convert(Type::I32);
 
     let fraction = product << 2;
-    let piece = |bits: Term<'a>, weight| bits.convert(Type::I64).convert(Type::F64) * power_of_two(weight);
-    let leading = Wide::sum(piece(fraction >> 75, -53), piece(fraction >> 22 & ((1_i64 << 53) - 1), -106));
-    let rest = (leading.plus_small(piece(fraction & ((1 << 22) - 1), -128)) * HALF_PI.wide(double)).normalised();
+    let piece =
+        |bits: Term<'a>, weight| bits.convert(Type::I64).convert(Type::F64) * power_of_two(weight);
+    let leading = Wide::sum(
+        piece(fraction >> 75, -53),
+        piece(fraction >> 22 & ((1_i64 << 53) - 1), -106),
+    );
+    let rest = (leading.plus_small(piece(fraction & ((1 << 22) - 1), -128)) * HALF_PI.wide(double))
+        .normalised();
     let high = rest.high.convert(angle.ty());
-    (quarter_turns, Wide { high, low: (rest.high - high.convert(Type::F64) + rest.low).convert(angle.ty()) })
+    (
+        quarter_turns,
+        Wide {
+            high,
+            low: (rest.high - high.convert(Type::F64) + rest.low).convert(angle.ty()),
+        },
+    )
 }
 
 fn odd_extension<'a>(x: Term<'a>, at_magnitude: Term<'a>) -> Term<'a> {
@@ -107,8 +138,15 @@ pub(super) fn cos<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
 }
 
 pub(super) fn tan<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
-    let Reduced { quarter_turns, sine, cosine } = Reduced::of(x, table);
+    let Reduced {
+        quarter_turns,
+        sine,
+        cosine,
+    } = Reduced::of(x, table);
     let is_even = (quarter_turns & 1).equals(0);
-    let (over, under) = (Wide::pick(is_even, sine, -cosine), Wide::pick(is_even, cosine, sine));
+    let (over, under) = (
+        Wide::pick(is_even, sine, -cosine),
+        Wide::pick(is_even, cosine, sine),
+    );
     odd_extension(x, (over.normalised() / under.normalised()).rounded())
 }

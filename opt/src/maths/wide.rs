@@ -9,11 +9,25 @@ use super::term::Term;
 #[derive(Clone, Copy)]
 pub(super) struct Constant([f64; 3]);
 
-pub(super) const HALF_PI: Constant = Constant([consts::FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33]);
-pub(super) const LN_2: Constant = Constant([consts::LN_2, 2.3190468138462996e-17, 5.707708438416212e-34]);
-pub(super) const LOG2_E: Constant = Constant([consts::LOG2_E, 2.0355273740931033e-17, -1.0614659956117258e-33]);
-pub(super) const LOG10_E: Constant = Constant([consts::LOG10_E, 1.098319650216765e-17, 3.717181233110959e-34]);
-pub(super) const TWO_THIRDS: Constant = Constant([2.0 / 3.0, 3.700743415417188e-17, 2.0543252740130515e-33]);
+pub(super) const HALF_PI: Constant = Constant([
+    consts::FRAC_PI_2,
+    6.123233995736766e-17,
+    -1.4973849048591698e-33,
+]);
+pub(super) const LN_2: Constant =
+    Constant([consts::LN_2, 2.3190468138462996e-17, 5.707708438416212e-34]);
+pub(super) const LOG2_E: Constant = Constant([
+    consts::LOG2_E,
+    2.0355273740931033e-17,
+    -1.0614659956117258e-33,
+]);
+pub(super) const LOG10_E: Constant = Constant([
+    consts::LOG10_E,
+    1.098319650216765e-17,
+    3.717181233110959e-34,
+]);
+pub(super) const TWO_THIRDS: Constant =
+    Constant([2.0 / 3.0, 3.700743415417188e-17, 2.0543252740130515e-33]);
 
 impl Constant {
     /// The same sum in the precision of `like`.
@@ -22,12 +36,18 @@ impl Constant {
         let [first, second, _] = self.0;
         let high = single(first);
         let middle = single(first - high);
-        like.by_precision([high, middle, single(first - high - middle + second)], self.0)
+        like.by_precision(
+            [high, middle, single(first - high - middle + second)],
+            self.0,
+        )
     }
 
     pub(super) fn wide(self, like: Term<'_>) -> Wide<'_> {
         let [high, low, _] = self.parts(like);
-        Wide { high: like.constant(high), low: like.constant(low) }
+        Wide {
+            high: like.constant(high),
+            low: like.constant(low),
+        }
     }
 }
 
@@ -43,19 +63,28 @@ impl<'a> Wide<'a> {
     pub(super) fn sum(a: Term<'a>, b: Term<'a>) -> Self {
         let high = a + b;
         let b_part = high - a;
-        Self { high, low: (a - (high - b_part)) + (b - b_part) }
+        Self {
+            high,
+            low: (a - (high - b_part)) + (b - b_part),
+        }
     }
 
     /// The exact sum, by Dekker's method: `large` is zero or has the greater exponent.
     pub(super) fn ordered_sum(large: Term<'a>, small: Term<'a>) -> Self {
         let high = large + small;
-        Self { high, low: small - (high - large) }
+        Self {
+            high,
+            low: small - (high - large),
+        }
     }
 
     /// The exact product.
     pub(super) fn product(a: Term<'a>, b: Term<'a>) -> Self {
         let high = a * b;
-        Self { high, low: a.fma(b, -high) }
+        Self {
+            high,
+            low: a.fma(b, -high),
+        }
     }
 
     pub(super) fn rounded(self) -> Term<'a> {
@@ -68,18 +97,27 @@ impl<'a> Wide<'a> {
     }
 
     pub(super) fn plus_small(self, small: Term<'a>) -> Self {
-        Self { low: self.low + small, ..self }
+        Self {
+            low: self.low + small,
+            ..self
+        }
     }
 
     pub(super) fn pick(condition: Term<'a>, if_true: Self, if_false: Self) -> Self {
-        Self { high: condition.pick(if_true.high, if_false.high), low: condition.pick(if_true.low, if_false.low) }
+        Self {
+            high: condition.pick(if_true.high, if_false.high),
+            low: condition.pick(if_true.low, if_false.low),
+        }
     }
 }
 
 impl<'a> From<Term<'a>> for Wide<'a> {
     /// Adding -0 changes no number, so the optimiser drops it.
     fn from(high: Term<'a>) -> Self {
-        Self { high, low: high.constant(-0.0) }
+        Self {
+            high,
+            low: high.constant(-0.0),
+        }
     }
 }
 
@@ -87,7 +125,10 @@ impl Neg for Wide<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        Self { high: -self.high, low: -self.low }
+        Self {
+            high: -self.high,
+            low: -self.low,
+        }
     }
 }
 
@@ -112,7 +153,10 @@ impl Mul for Wide<'_> {
 
     fn mul(self, other: Self) -> Self {
         let Self { high, low } = Self::product(self.high, other.high);
-        Self { high, low: self.high.fma(other.low, self.low.fma(other.high, low)) }
+        Self {
+            high,
+            low: self.high.fma(other.low, self.low.fma(other.high, low)),
+        }
     }
 }
 
@@ -121,7 +165,10 @@ impl<'a> Mul<Term<'a>> for Wide<'a> {
 
     fn mul(self, factor: Term<'a>) -> Self {
         let Self { high, low } = Self::product(self.high, factor);
-        Self { high, low: self.low.fma(factor, low) }
+        Self {
+            high,
+            low: self.low.fma(factor, low),
+        }
     }
 }
 
@@ -133,6 +180,9 @@ impl Div for Wide<'_> {
         let reciprocal = 1.0 / divisor.high;
         let high = self.high * reciprocal;
         let remainder = (-high).fma(divisor.low, (-high).fma(divisor.high, self.high) + self.low);
-        Self { high, low: remainder * reciprocal }
+        Self {
+            high,
+            low: remainder * reciprocal,
+        }
     }
 }

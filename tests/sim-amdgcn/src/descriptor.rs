@@ -46,8 +46,8 @@ pub(crate) struct Descriptor {
     pub presets: Vec<Preset>,
     /// How many of the thread id's dimensions are packed into `v0`.
     pub thread_id_dimensions: usize,
-/// How many a block may be spread over.
-pub compute_units: usize,
+    /// How many a block may be spread over.
+    pub compute_units: usize,
 }
 
 impl Descriptor {
@@ -147,8 +147,8 @@ impl Descriptor {
             mode: (field(rsrc1, 12, 8) | field(rsrc1, 21, 1) << 8 | field(rsrc1, 23, 1) << 9)
                 .into(),
             presets,
-compute_units: if flag(rsrc1, 29) { 2 } else { 1 },
-thread_id_dimensions: usize::from(field(rsrc2, 11, 2)) + 1,
+            compute_units: if flag(rsrc1, 29) { 2 } else { 1 },
+            thread_id_dimensions: usize::from(field(rsrc2, 11, 2)) + 1,
         })
     }
 }

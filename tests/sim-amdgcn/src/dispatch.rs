@@ -9,10 +9,10 @@ use crate::counters::Counters;
 use crate::definedness::Bits;
 use crate::descriptor::{Descriptor, HIDDEN_ARGUMENTS, Preset};
 use crate::execute::Machine;
+use crate::global::{Cache, GlobalMemory};
 use crate::layout::{PRIVATE_APERTURE, SCRATCH_BASE, SCRATCH_RESOURCE, SHARED_APERTURE};
 use crate::register::{EXEC, FLAT_SCRATCH, Registers, V0};
 use crate::schedule::{self, Block};
-use crate::global::{Cache, GlobalMemory};
 use crate::storage::Lds;
 use crate::wave::{RegisterFile, Status, Wave};
 
@@ -233,8 +233,11 @@ impl Dispatch<'_> {
         }
         Ok(Wave {
             number: number as usize,
-            cache: Cache { block: block as usize, unit: number as usize % self.descriptor.compute_units },
-next: self.entry,
+            cache: Cache {
+                block: block as usize,
+                unit: number as usize % self.descriptor.compute_units,
+            },
+            next: self.entry,
             status: Status::Running,
             registers,
             counters: Counters::default(),

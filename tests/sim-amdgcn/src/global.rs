@@ -54,7 +54,13 @@ pub(crate) struct GlobalMemory<'a> {
 
 impl<'a> GlobalMemory<'a> {
     pub(crate) fn new(memory: &'a mut Memory, read_only: Range<u64>) -> Self {
-        Self { memory, read_only, histories: HashMap::new(), blocks: Vec::new(), time: 0 }
+        Self {
+            memory,
+            read_only,
+            histories: HashMap::new(),
+            blocks: Vec::new(),
+            time: 0,
+        }
     }
 
     /// A load that goes past all caches.
@@ -62,13 +68,19 @@ impl<'a> GlobalMemory<'a> {
         self.memory.load(address, bytes).map(Bits::from)
     }
 
-    pub(crate) fn load_through(&self, cache: Cache, address: u64, bytes: usize) -> Result<Bits, Fault> {
+    pub(crate) fn load_through(
+        &self,
+        cache: Cache,
+        address: u64,
+        bytes: usize,
+    ) -> Result<Bits, Fault> {
         let current = self.load(address, bytes)?;
         let (dword, shift, mask) = (address & !3, 8 * (address % 4), low_bits(8 * bytes as u32));
         Ok(match self.histories.get(&dword) {
-            Some(history) if !self.is_visible(history, cache) => {
-                current.merge(history.previous.map(|bits| bits >> shift), mask & low_bits(32) >> shift)
-            }
+            Some(history) if !self.is_visible(history, cache) => current.merge(
+                history.previous.map(|bits| bits >> shift),
+                mask & low_bits(32) >> shift,
+            ),
             _ => current,
         })
     }
@@ -79,25 +91,54 @@ impl<'a> GlobalMemory<'a> {
         }
         let releases = &self.blocks[store.writer.block].releases;
         let release = releases.get(releases.partition_point(|&release| release < store.time));
-        let released = if store.needs_release { release.copied() } else { Some(store.time) };
-        released.zip(self.blocks.get(reader.block)).is_some_and(|(released, block)| {
-            released <= block.unit_invalidated[reader.unit]
-                && (store.writer.block == reader.block || released <= block.shared_invalidated)
-        })
+        let released = if store.needs_release {
+            release.copied()
+        } else {
+            Some(store.time)
+        };
+        released
+            .zip(self.blocks.get(reader.block))
+            .is_some_and(|(released, block)| {
+                released <= block.unit_invalidated[reader.unit]
+                    && (store.writer.block == reader.block || released <= block.shared_invalidated)
+            })
     }
 
     /// Stores, and tells whether that changed anything.
-    pub(crate) fn store(&mut self, writer: Cache, needs_release: bool, address: u64, bytes: usize, bits: Bits) -> Result<bool, Fault> {
+    pub(crate) fn store(
+        &mut self,
+        writer: Cache,
+        needs_release: bool,
+        address: u64,
+        bytes: usize,
+        bits: Bits,
+    ) -> Result<bool, Fault> {
         if self.read_only.contains(&address) {
-            return Err(Fault::new(FaultKind::OutOfBounds, "a store to code or constants"));
+            return Err(Fault::new(
+                FaultKind::OutOfBounds,
+                "a store to code or constants",
+            ));
         }
         let changed = differs(self.load(address, bytes)?, bits, bytes);
         self.time += 1;
         self.block(writer).has_unreleased_stores = true;
         for dword in (address & !3..address + bytes as u64).step_by(4) {
             let previous = current_dword(self.memory, dword);
-            let first = self.histories.get(&dword).and_then(|history| history.first).or(Some(previous));
-            self.histories.insert(dword, History { first, previous, writer, time: self.time, needs_release });
+            let first = self
+                .histories
+                .get(&dword)
+                .and_then(|history| history.first)
+                .or(Some(previous));
+            self.histories.insert(
+                dword,
+                History {
+                    first,
+                    previous,
+                    writer,
+                    time: self.time,
+                    needs_release,
+                },
+            );
         }
         self.memory.store(address, bytes, bits.into())?;
         Ok(changed)
@@ -127,19 +168,27 @@ impl<'a> GlobalMemory<'a> {
             block.shared_invalidated = time;
         }
         if which == Invalidation::Scalar {
-            self.histories.values_mut().for_each(|history| history.first = None);
+            self.histories
+                .values_mut()
+                .for_each(|history| history.first = None);
         }
     }
 
     pub(crate) fn load_scalar(&self, address: u64, coherent: bool) -> Bits {
         let history = self.histories.get(&address).filter(|_| !coherent);
-        history.and_then(|history| history.first).unwrap_or_else(|| current_dword(self.memory, address))
+        history
+            .and_then(|history| history.first)
+            .unwrap_or_else(|| current_dword(self.memory, address))
     }
 }
 
 /// Bytes outside every allocation are undefined.
 fn current_dword(memory: &Memory, address: u64) -> Bits {
-    let longest = (1..=4).rev().find_map(|bytes| Some((bytes, memory.load(address, bytes).ok()?)));
+    let longest = (1..=4)
+        .rev()
+        .find_map(|bytes| Some((bytes, memory.load(address, bytes).ok()?)));
     let (bytes, word) = longest.unwrap_or((0, Word::UNDEFINED));
-    Bits::from(Word::UNDEFINED).merge(word.into(), low_bits(8 * bytes as u32)).map(|bits| bits & low_bits(32))
+    Bits::from(Word::UNDEFINED)
+        .merge(word.into(), low_bits(8 * bytes as u32))
+        .map(|bits| bits & low_bits(32))
 }

@@ -16,8 +16,8 @@ use crate::alu::Precision;
 use crate::chip::Family;
 use crate::code_object::CodeObject;
 use crate::instruction::{
-    Condition, Control, CrossLane, Destination, Instruction, Invalidation, Op, Origin, Segment, Surroundings,
-    Transfer,
+    Condition, Control, CrossLane, Destination, Instruction, Invalidation, Op, Origin, Segment,
+    Surroundings, Transfer,
 };
 use crate::register::{EXEC, M0, Registers, VCC};
 

@@ -217,8 +217,8 @@ pub(crate) struct MemoryAccess {
     pub transfers: Vec<(i64, Transfer)>,
     /// Whether its cache bits say that other waves may use the location at the same time.
     pub coherent: bool,
-/// Whether they send it past the caches that other blocks do not share.
-pub bypasses: bool,
+    /// Whether they send it past the caches that other blocks do not share.
+    pub bypasses: bool,
 }
 
 #[derive(Debug)]
@@ -291,7 +291,8 @@ pub(crate) enum Control {
     },
     Barrier,
     /// Makes the block's stores so far visible beyond it.
-    WriteBack, Invalidate(Invalidation),
+    WriteBack,
+    Invalidate(Invalidation),
     /// A cache operation that matters only to the host or to other devices, or not at all.
     OtherCache,
     /// RDNA's wait for stores.

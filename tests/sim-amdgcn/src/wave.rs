@@ -228,7 +228,7 @@ pub(crate) enum Status {
 pub(crate) struct Wave {
     /// Its number within its block.
     pub number: usize,
-pub cache: Cache,
+    pub cache: Cache,
     /// The index of its next instruction.
     pub next: usize,
     pub status: Status,

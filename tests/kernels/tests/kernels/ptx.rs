@@ -198,13 +198,20 @@ fn resources() -> Outcome {
     module.set_arch(Arch::SM_80)?;
     let kernels = emit(module.finish()?, &Options::default())?.kernels;
     let used = kernels.iter().map(|kernel| kernel.resources);
-    let figures: Vec<_> = used.map(|used| (used.shared_bytes, used.stack_bytes, used.has_dynamic_stack)).collect();
-    assert_eq!(figures, [(0, 0, false), (32, 48, false), (40, 40, true), (1, 0, true)]);
+    let figures: Vec<_> = used
+        .map(|used| (used.shared_bytes, used.stack_bytes, used.has_dynamic_stack))
+        .collect();
+    assert_eq!(
+        figures,
+        [(0, 0, false), (32, 48, false), (40, 40, true), (1, 0, true)]
+    );
     Ok(())
 }
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests = [("lowest_version", lowest_version as fn() -> Outcome), ("resources", resources),
+    let tests = [
+        ("lowest_version", lowest_version as fn() -> Outcome),
+        ("resources", resources),
         ("names", names),
         ("line_table", line_table),
         ("inline_assembly", inline_assembly),

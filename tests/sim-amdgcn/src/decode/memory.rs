@@ -4,8 +4,8 @@ use super::{Decoded, Decoder, UNKNOWN};
 use crate::alu::{self, Operation, Type};
 use crate::chip::Family;
 use crate::instruction::{
-    Control, CrossLane, Destination, Field, Invalidation, MemoryAccess, Op, Route, Segment, Surroundings,
-    Transfer,
+    Control, CrossLane, Destination, Field, Invalidation, MemoryAccess, Op, Route, Segment,
+    Surroundings, Transfer,
 };
 use crate::register::Registers;
 use crate::syntax::{Operand, Statement, Term};
@@ -119,23 +119,27 @@ impl Decoder {
                 .map(|base| self.origin(base, Type::Int32))
                 .transpose()?,
             transfers: vec![(statement.take_integer("offset")?.unwrap_or(0), transfer)],
-            coherent, bypasses: glc || sc1 }))
+            coherent,
+            bypasses: glc || sc1,
+        }))
     }
 
     /// On CDNA 3, `sc1` makes the scope at least the whole device.
-fn cache_control(&self, name: &str, sc1: bool) -> Option<Control> {
-    Some(match name {
-        "wbl2" if sc1 => Control::WriteBack,
-        "inv" if sc1 => Control::Invalidate(Invalidation::All),
-        "wbinvl1" | "wbinvl1_vol" if self.chip.family == Family::Cdna2 => Control::Invalidate(Invalidation::All),
-        "gl0_inv" => Control::Invalidate(Invalidation::Unit),
-        "gl1_inv" => Control::Invalidate(Invalidation::Shared),
-        "wbl2" | "inv" | "invl2" => Control::OtherCache,
-        _ => return None,
-    })
-}
+    fn cache_control(&self, name: &str, sc1: bool) -> Option<Control> {
+        Some(match name {
+            "wbl2" if sc1 => Control::WriteBack,
+            "inv" if sc1 => Control::Invalidate(Invalidation::All),
+            "wbinvl1" | "wbinvl1_vol" if self.chip.family == Family::Cdna2 => {
+                Control::Invalidate(Invalidation::All)
+            }
+            "gl0_inv" => Control::Invalidate(Invalidation::Unit),
+            "gl1_inv" => Control::Invalidate(Invalidation::Shared),
+            "wbl2" | "inv" | "invl2" => Control::OtherCache,
+            _ => return None,
+        })
+    }
 
-pub(super) fn lds(&mut self, name: &str, statement: &mut Statement) -> Decoded<Op> {
+    pub(super) fn lds(&mut self, name: &str, statement: &mut Statement) -> Decoded<Op> {
         if let Some(op) = self.crossbar(name, statement)? {
             return Ok(Op::CrossLane(op));
         }
@@ -179,7 +183,8 @@ pub(super) fn lds(&mut self, name: &str, statement: &mut Statement) -> Decoded<O
             vector_address,
             scalar_address: None,
             transfers,
-            coherent: false, bypasses: false,
+            coherent: false,
+            bypasses: false,
         }))
     }
 

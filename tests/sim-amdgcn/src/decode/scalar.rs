@@ -2,7 +2,9 @@
 
 use super::{Decoded, Decoder, UNKNOWN};
 use crate::alu::{self, Type};
-use crate::instruction::{Condition, Control, Field, Invalidation, ModeField, Op, Origin, Scalar, ScalarLoad};
+use crate::instruction::{
+    Condition, Control, Field, Invalidation, ModeField, Op, Origin, Scalar, ScalarLoad,
+};
 use crate::register::{EXEC, M0, Registers, VCC};
 use crate::syntax::Statement;
 
@@ -116,7 +118,7 @@ impl Decoder {
             | "set_inst_prefetch_distance"
             | "icache_inv"
             | "waitcnt_expcnt" => Control::Nop(1),
-"waitcnt_vscnt" => Control::WaitForStores,
+            "waitcnt_vscnt" => Control::WaitForStores,
             "sendmsg" if statement.take("sendmsg") == Some("MSG_DEALLOC_VGPRS") => Control::Nop(1),
             "waitcnt_depctr" | "wait_alu" => Control::Dependencies {
                 vector_results: immediate >> 12 == 0,

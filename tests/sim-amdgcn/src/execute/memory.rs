@@ -26,7 +26,7 @@ struct Place {
     address: u64,
     lane: usize,
     sharing: Sharing,
-bypasses: bool,
+    bypasses: bool,
 }
 
 impl Place {
@@ -180,7 +180,10 @@ impl Machine<'_> {
         Ok(Place {
             space,
             address,
-            lane, sharing, bypasses: op.bypasses })
+            lane,
+            sharing,
+            bypasses: op.bypasses,
+        })
     }
 
     fn transfer(
@@ -261,7 +264,8 @@ impl Machine<'_> {
         let bytes = operation.sources[0].bits() as usize / 8;
         check_alignment(place.address, bytes as u64)?;
         let place = Place {
-            sharing: Sharing::ReadModifyWrite, bypasses: true,
+            sharing: Sharing::ReadModifyWrite,
+            bypasses: true,
             ..place
         };
         let old = self.load(place, bytes, wave, lds)?;
@@ -298,10 +302,10 @@ impl Machine<'_> {
             Space::Global => {
                 lds.observe_global_load(wave.number, place.address, place.sharing);
                 if place.bypasses {
-    self.global.load(place.address, bytes)
-} else {
-    self.global.load_through(wave.cache, place.address, bytes)
-}
+                    self.global.load(place.address, bytes)
+                } else {
+                    self.global.load_through(wave.cache, place.address, bytes)
+                }
             }
             Space::Shared => lds.load(wave.number, place.address, bytes, place.sharing),
             Space::Private => load_bytes(self.stack(place, bytes, wave)?, place.address, bytes),
@@ -319,7 +323,8 @@ impl Machine<'_> {
         let changed = match place.space {
             Space::Global => {
                 lds.observe_global_store(wave.number, place.address, place.sharing);
-                self.global.store(wave.cache, !place.bypasses, place.address, bytes, bits)?
+                self.global
+                    .store(wave.cache, !place.bypasses, place.address, bytes, bits)?
             }
             Space::Shared => lds.store(wave.number, place.address, bytes, bits, place.sharing)?,
             Space::Private => {

@@ -9,8 +9,8 @@ use ompir_sim_core::{Fault, FaultKind, Statistics};
 
 use crate::code_object::CodeObject;
 use crate::counters::{Counter, Order};
-use crate::instruction::{CrossLane, Instruction, Op, Segment};
 use crate::global::GlobalMemory;
+use crate::instruction::{CrossLane, Instruction, Op, Segment};
 use crate::storage::Lds;
 use crate::wave::Wave;
 

@@ -81,10 +81,10 @@ impl Machine<'_> {
             | Control::Sleep => {}
             Control::Wait { vm, lgkm } => {
                 self.statistics.waits += 1;
-// CDNA 2 has one L2 cache, which a completed store has reached.
-if vm.is_some() && code.chip.family == Family::Cdna2 {
-    self.global.release(wave.cache);
-}
+                // CDNA 2 has one L2 cache, which a completed store has reached.
+                if vm.is_some() && code.chip.family == Family::Cdna2 {
+                    self.global.release(wave.cache);
+                }
                 for (counter, count) in [(Counter::Vm, vm), (Counter::Lgkm, lgkm)] {
                     count
                         .into_iter()
@@ -111,7 +111,7 @@ if vm.is_some() && code.chip.family == Family::Cdna2 {
             }
             Control::Barrier => wave.status = Status::AtBarrier,
             Control::Invalidate(which) => self.global.invalidate(wave.cache, which),
-Control::WriteBack | Control::WaitForStores => self.global.release(wave.cache),
+            Control::WriteBack | Control::WaitForStores => self.global.release(wave.cache),
             Control::Clock(result) => {
                 wave.counters.issue(Counter::Lgkm, Order::Any, &[result]);
                 registers.set_scalar(result, Bits::defined(self.statistics.executed))?;
@@ -150,11 +150,11 @@ Control::WriteBack | Control::WaitForStores => self.global.release(wave.cache),
             }
             Control::Trap => return Err(Fault::new(FaultKind::Trap, "the kernel trapped")),
             Control::End => {
-    if code.chip.family != Family::Cdna3 {
-        self.global.release(wave.cache);
-    }
-    wave.status = Status::Ended;
-},
+                if code.chip.family != Family::Cdna3 {
+                    self.global.release(wave.cache);
+                }
+                wave.status = Status::Ended;
+            }
         }
         Ok(())
     }

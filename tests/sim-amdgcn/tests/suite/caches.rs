@@ -39,20 +39,27 @@ end:
 const NEEDED: [(&str, &[&str]); 3] = [
     ("gfx90a", &["buffer_wbinvl1_vol"]),
     ("gfx942", &["buffer_wbl2", "buffer_inv"]),
-    ("gfx1100", &["s_waitcnt_vscnt", "buffer_gl0_inv", "buffer_gl1_inv"]),
+    (
+        "gfx1100",
+        &["s_waitcnt_vscnt", "buffer_gl0_inv", "buffer_gl1_inv"],
+    ),
 ];
 
 pub(crate) fn trials() -> Vec<Trial> {
     let test = |(chip, needed): (&'static str, &'static [&'static str])| {
-        trial(format!("a message needs its cache operations on {chip}"), TOOLS, move || {
-            let assembly = build::compile(chip, SOURCE)?;
-            assert_eq!(received(chip, &assembly)?, 42);
-            for instruction in needed {
-                let mutated = assembly.replace(instruction, &format!("; {instruction}"));
-                assert_eq!(received(chip, &mutated)?, 7, "without {instruction}");
-            }
-            Ok(())
-        })
+        trial(
+            format!("a message needs its cache operations on {chip}"),
+            TOOLS,
+            move || {
+                let assembly = build::compile(chip, SOURCE)?;
+                assert_eq!(received(chip, &assembly)?, 42);
+                for instruction in needed {
+                    let mutated = assembly.replace(instruction, &format!("; {instruction}"));
+                    assert_eq!(received(chip, &mutated)?, 7, "without {instruction}");
+                }
+                Ok(())
+            },
+        )
     };
     NEEDED.map(test).into()
 }

@@ -310,10 +310,10 @@ pub(crate) fn trials() -> Vec<Trial> {
 
 fn run(chip: &str) -> Outcome {
     let cases: Vec<_> = CASES.iter().filter(|case| case.1.contains(&chip)).collect();
-    let bodies = cases
-        .iter()
-        .flat_map(|case| variants(case.3))
-        .map(|body| format!("{PROLOGUE}; {body}").replace("COHERENT", if chip == "gfx942" { "sc1" } else { "glc" }));
+    let bodies = cases.iter().flat_map(|case| variants(case.3)).map(|body| {
+        format!("{PROLOGUE}; {body}")
+            .replace("COHERENT", if chip == "gfx942" { "sc1" } else { "glc" })
+    });
     let mut device = build::load(chip, &build::kernels(chip, &bodies.collect::<Vec<_>>()))??;
     let mut wrong = Vec::new();
     for (index, (name, _, kind, _)) in cases.into_iter().enumerate() {

@@ -19,9 +19,14 @@ const CHIPS: [&str; 3] = ["gfx90a", "gfx942", "gfx1100"];
 
 fn main() {
     run_trials(
-        [caches::trials(), checks::trials(), hazards::trials(), values::trials()]
-            .into_iter()
-            .flatten()
-            .collect(),
+        [
+            caches::trials(),
+            checks::trials(),
+            hazards::trials(),
+            values::trials(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
     );
 }
