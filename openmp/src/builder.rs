@@ -8,8 +8,8 @@ mod scope;
 mod word;
 
 use ompir_ir::{
-    Body, Builder, Cfg, Cursor, Editor, Error, ErrorKind, Func, Inst, Intrinsic, Module,
-    ModuleBuilder, Op, Operand, Origin, Position, RuntimeCall, Signature, Signedness, Type, Value,
+    Body, Builder, Cursor, Editor, Error, ErrorKind, Func, Inst, Intrinsic, Module, ModuleBuilder,
+    Op, Operand, Origin, Position, RuntimeCall, Signature, Signedness, Type, Value,
 };
 
 pub(crate) use self::ident::Site;
@@ -109,7 +109,7 @@ impl<'p> OmpBuilder<'p> {
         self.body
             .all_insts()
             .for_each(|inst| self.check_visibility(inst));
-        self.close_unreached_blocks();
+        self.body.close_unreached_blocks();
         if self.body.is_used(self.thread_id) {
             let site = self.ident(Site::Plain);
             let query = self
@@ -130,28 +130,6 @@ impl<'p> OmpBuilder<'p> {
             self.body.replace_uses(self.thread_id, thread_id);
         }
         self.program.module[self.func].body = Some(self.body);
-    }
-
-    /// Blocks that nothing reaches need no terminator.
-    fn close_unreached_blocks(&mut self) {
-        let body = &mut self.body;
-        let open: Vec<_> = body
-            .blocks()
-            .filter(|&block| body.terminator(block).is_none())
-            .collect();
-        if open.is_empty()
-            || !body
-                .blocks()
-                .flat_map(|block| body.successors(block))
-                .all(|&to| body.has_block(to))
-        {
-            return;
-        }
-        let cfg = Cfg::new(body);
-        for block in open.into_iter().filter(|&block| !cfg.is_reachable(block)) {
-            let end = body.create_inst(Op::Unreachable, Type::VOID, &[], &[]);
-            body.append_inst(end, block);
-        }
     }
 
     /// The function being built.

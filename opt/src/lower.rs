@@ -99,6 +99,8 @@ impl Legal<'_> {
 /// If the module has no GPU, or uses something that no GPU can do.
 pub fn legalise(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error> {
     module.check_transformable()?;
+    // A pipeline has done these two already, so that the optimiser sees what they make.
+    crate::maths::link(module);
     bind_target(module)?;
     prepare::symbols(module)?;
     edit_all(module, prepare::function)?;

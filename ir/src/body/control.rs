@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Block, Body, Inst, Name, Op, Type, Value};
+use crate::{Block, Body, Cfg, Inst, Name, Op, Type, Value};
 
 impl Body {
     /// The terminator of `block`, if it has one yet.
@@ -57,6 +57,29 @@ impl Body {
         let branch = self.create_inst(Op::Br, Type::VOID, &[], &[destination]);
         self.append_inst(branch, block);
         branch
+    }
+
+    /// Ends with `unreachable` each block that nothing reaches and that has no terminator.
+    #[doc(hidden)]
+    pub fn close_unreached_blocks(&mut self) {
+        let open: Vec<_> = self
+            .blocks()
+            .filter(|&block| self.terminator(block).is_none())
+            .collect();
+        // A branch to a block that was never placed is the verifier's to report.
+        if open.is_empty()
+            || !self
+                .blocks()
+                .flat_map(|block| self.successors(block))
+                .all(|&to| self.has_block(to))
+        {
+            return;
+        }
+        let cfg = Cfg::new(self);
+        for block in open.into_iter().filter(|&block| !cfg.is_reachable(block)) {
+            let end = self.create_inst(Op::Unreachable, Type::VOID, &[], &[]);
+            self.append_inst(end, block);
+        }
     }
 
     /// Replaces `old` by `new` among the block operands of `inst`.

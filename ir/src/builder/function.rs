@@ -2,8 +2,7 @@
 
 use super::{Builder, Cursor, Position};
 use crate::{
-    Body, CSignature, Cfg, Error, ErrorKind, Func, Module, Op, Origin, Signature, Type, Value,
-    c_call,
+    Body, CSignature, Error, ErrorKind, Func, Module, Origin, Signature, Type, Value, c_call,
 };
 
 /// A [`Builder`] that can also add to the module.
@@ -100,23 +99,7 @@ impl<'m> FunctionBuilder<'m> {
 
     /// Gives the body to the function. Blocks that nothing reaches need no terminator.
     pub fn finish(mut self) {
-        let open: Vec<_> = self
-            .body
-            .blocks()
-            .filter(|&block| self.body.terminator(block).is_none())
-            .collect();
-        let has_valid_edges = self
-            .body
-            .blocks()
-            .flat_map(|block| self.body.successors(block))
-            .all(|&to| self.body.has_block(to));
-        if !open.is_empty() && has_valid_edges {
-            let cfg = Cfg::new(&self.body);
-            for block in open.into_iter().filter(|&block| !cfg.is_reachable(block)) {
-                let end = self.body.create_inst(Op::Unreachable, Type::VOID, &[], &[]);
-                self.body.append_inst(end, block);
-            }
-        }
+        self.body.close_unreached_blocks();
         self.module[self.func].body = Some(self.body);
     }
 }

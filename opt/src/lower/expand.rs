@@ -53,7 +53,7 @@ fn is_always_legal(body: &Body, module: &Module, inst: Inst) -> bool {
         |ty: Type| matches!(ty, Type::I32 | Type::I64 | Type::F32 | Type::F64) || ty.is_ptr();
     let first = || body.value_type(module, body.operand(inst, 0));
     match body.op(inst) {
-        Op::Binary(op) => is_word(body.ty(inst)) && !op.is_int_division() && op != BinaryOp::FRem,
+        Op::Binary(op) => is_word(body.ty(inst)) && !op.is_int_division(),
         Op::ICmp(_) | Op::FCmp(_) | Op::FNeg => is_word(first()),
         Op::Cast(_) => {
             is_word(first()) && is_word(body.ty(inst)) && first().is_ptr() == body.ty(inst).is_ptr()

@@ -111,12 +111,6 @@ pub(super) fn expand(
                 c.emit_flagged(op, flags, ty, &widened)
             }
         }
-        Op::Binary(BinaryOp::FRem) if ty == Type::F64 => remainder(c, first, operands[1]),
-        Op::Binary(BinaryOp::FRem) => {
-            let [dividend, divisor] =
-                [0, 1].map(|index| c.cast(CastOp::FpExt, operands[index], Type::F64));
-            c.cast(CastOp::FpTrunc, remainder(c, dividend, divisor), ty)
-        }
         Op::Intrinsic(intrinsic, _) => {
             return expand_intrinsic(c, legal, intrinsic, flags, ty, operands);
         }
@@ -477,43 +471,6 @@ fn power(c: &Cursor<'_>, base: Value, exponent: Value) -> Value {
         Some(_) => c.fdiv(one, result),
         None => c.select(c.slt(exponent, 0), c.fdiv(one, result), result),
     }
-}
-
-/// The exact remainder of two `double`s, by long division of their significands.
-fn remainder(c: &Cursor<'_>, dividend: Value, divisor: Value) -> Value {
-    /// The bits that an `i64` has to spare beside a significand.
-    const DIGIT_BITS: i32 = 11;
-    let infinity = Format::of(Type::F64).infinity;
-    let (size, divisor_size) = (magnitude_bits(c, dividend), magnitude_bits(c, divisor));
-    let is_invalid = c.or(
-        c.uge(size, infinity),
-        c.uge(c.sub(divisor_size, 1), infinity),
-    );
-    let divide = || {
-        let ((significand, exponent), (modulus, unit)) =
-            (decompose(c, dividend), decompose(c, divisor));
-        let [rest, _] = c.do_while([significand, c.sub(exponent, unit)], |[rest, distance]| {
-            let step = c.intrinsic(Intrinsic::SMin, &[distance, c.like(distance, DIGIT_BITS)]);
-            let distance = c.sub(distance, step);
-            (
-                [
-                    c.urem(c.shl(rest, c.unsigned(step, Type::I64)), modulus),
-                    distance,
-                ],
-                c.ne(distance, 0),
-            )
-        });
-        let magnitude = c.intrinsic(
-            Intrinsic::Ldexp,
-            &[c.cast(CastOp::UiToFp, rest, Type::F64), unit],
-        );
-        [c.intrinsic(Intrinsic::CopySign, &[magnitude, dividend])]
-    };
-    c.if_else(
-        c.or(is_invalid, c.ult(size, divisor_size)),
-        || [c.select(is_invalid, f64::NAN, dividend)],
-        divide,
-    )[0]
 }
 
 /// `classes` has a bit for signalling and for quiet NaNs, and then one for each class of numbers
