@@ -2,7 +2,7 @@
 //! the launch description alone. It needs no LLVM, no `ptxas` and no OpenMP runtime.
 //!
 //! ```sh
-//! cargo run --release -p ompir-example-jit
+//! cargo run --release --manifest-path examples/jit/Cargo.toml
 //! ```
 
 // The compiler cannot check loading a library or running a kernel.
