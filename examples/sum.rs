@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         b.printf("%lld\n", &[sum]);
         b.ret(0);
     });
-    Toolchain::new().build_program(&program, &[], "./sum".as_ref())?;
+    Toolchain::new().build_program(&program, &[], "./sum")?;
     std::process::Command::new("./sum").status()?; // prints 499500
     Ok(())
 }

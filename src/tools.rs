@@ -162,7 +162,7 @@ impl Toolchain {
         &self,
         llvm_texts: &[&str],
         runtime: Runtime,
-        output: &Path,
+        output: impl AsRef<Path>,
     ) -> Result<(), Error> {
         let mut linker = self.command(Tool::Cc)?;
         let folder = Folder::new()?;
@@ -182,7 +182,7 @@ impl Toolchain {
                 .args(["-lomp", "-Xlinker", "-rpath", "-Xlinker"])
                 .arg(libraries);
         }
-        run(linker.args(["-lm", "-o"]).arg(output))
+        run(linker.args(["-lm", "-o"]).arg(output.as_ref()))
     }
 
     fn compile(&self, folder: &Folder, index: usize, llvm_text: &str) -> Result<PathBuf, Error> {

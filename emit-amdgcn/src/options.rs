@@ -1,6 +1,6 @@
 //! The settings of the back end.
 
-/// The settings of [`emit`](crate::emit).
+/// The settings of the AMD back end.
 ///
 /// All of them are for finding faults in the back end: a program that only works with one of
 /// them set points at the pass that it disables.

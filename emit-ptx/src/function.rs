@@ -35,7 +35,7 @@ pub(crate) fn compile(
     dead_code::remove(&mut function);
     copies::replace_phis(&mut function);
     function.renumber();
-    if options.validate || cfg!(debug_assertions) {
+    if options.verify || cfg!(debug_assertions) {
         validate::function(&function)?;
     }
     let mut compiled = Compiled {

@@ -47,7 +47,7 @@ pub struct Options {
     pub version: Option<Version>,
     /// Whether to verify the legalised module, and the machine IR of each function. Debug builds
     /// always do the second.
-    pub validate: bool,
+    pub verify: bool,
 }
 
 /// Compiles `module` for the NVIDIA GPU that it names.
@@ -68,7 +68,7 @@ pub fn emit(module: VerifiedModule, options: &Options) -> Result<Assembly, Error
         ));
     };
     features::legalise(&mut module, sm)?;
-    if options.validate {
+    if options.verify {
         module.verify()?;
     }
     let names = Names::new(&module);

@@ -110,6 +110,7 @@ impl Body {
 
     /// Creates an instruction with the operation, type, flags and details of `original`, which
     /// is in another body of the same module.
+    #[doc(hidden)]
     pub fn create_inst_like(
         &mut self,
         source: &Body,

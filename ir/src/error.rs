@@ -83,7 +83,7 @@ impl Error {
 
     /// Describes the instruction, unless one is described already.
     #[must_use]
-    pub fn at_instruction(mut self, description: impl Into<String>) -> Self {
+    pub(crate) fn at_instruction(mut self, description: impl Into<String>) -> Self {
         self.0.instruction.get_or_insert_with(|| description.into());
         self
     }

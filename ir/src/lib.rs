@@ -13,6 +13,7 @@ mod data_layout;
 mod effects;
 mod error;
 mod float;
+mod handle;
 mod intern;
 mod intrinsic;
 pub mod kernel;

@@ -1,14 +1,13 @@
 //! Metadata: a graph of nodes that instructions, symbols and the module refer to.
 
-use cranelift_entity::entity_impl;
-
+use crate::handle::dense_handle;
 use crate::intern::interned_handle;
 use crate::{Const, Module, Name};
 
 /// A metadata node of one module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Metadata(u32);
-entity_impl!(Metadata, "metadata");
+dense_handle!(Metadata, "metadata");
 
 /// An operand of a metadata node.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

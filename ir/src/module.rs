@@ -147,12 +147,12 @@ impl Module {
     }
 
     /// Records a misuse of a builder. Verification reports the first one.
+    #[doc(hidden)]
     pub fn record_error(&self, error: Error) {
         self.first_error.get_or_init(|| error);
     }
 
     /// Notes that the module may be printed but not transformed, and why.
-    #[doc(hidden)]
     #[doc(hidden)]
     pub fn mark_print_only(&mut self, reason: Error) {
         self.print_only.get_or_insert(reason);

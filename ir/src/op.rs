@@ -232,10 +232,13 @@ bitflags::bitflags! {
         const CLEANUP = 1 << 16;
         /// A stack slot stands for a builder's variable, and becomes SSA values when the module
         /// is finished.
+        #[doc(hidden)]
         const VARIABLE = 1 << 17;
         /// A constant address may only be used within a range: see [`Module::in_range`].
+        #[doc(hidden)]
         const IN_RANGE = 1 << 18;
         /// The last block of a `catchswitch` or a `cleanupret` is where it unwinds to.
+        #[doc(hidden)]
         const UNWINDS = 1 << 19;
     }
 }
@@ -307,7 +310,7 @@ keyword_enum! {
 }
 
 impl CastOp {
-    /// The conversion that a cast in C makes between two scalar types.
+    /// The conversion that a cast in C makes between two scalar types. `i1` counts as an integer.
     pub fn between(from: Type, to: Type, signedness: Signedness) -> Self {
         let pick = |signed, unsigned| {
             if signedness == Signedness::Signed {

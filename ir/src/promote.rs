@@ -32,6 +32,7 @@ struct Variable {
 impl Body {
     /// The one type that the stack slot `slot` is loaded and stored as, if nothing else uses it
     /// but debug records and no access is volatile.
+    #[doc(hidden)]
     pub fn promotable_type(&self, module: &Module, slot: Inst) -> Option<Type> {
         let Op::Alloca(declared, _) = self.op(slot) else {
             return None;
@@ -55,6 +56,7 @@ impl Body {
 
     /// Turns `slots` into SSA values. Each comes with its [`Body::promotable_type`], and runs
     /// at most once in a call.
+    #[doc(hidden)]
     pub fn promote_slots(
         &mut self,
         module: &Module,

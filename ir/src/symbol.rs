@@ -1,7 +1,6 @@
 //! Functions, global variables and aliases.
 
-use cranelift_entity::entity_impl;
-
+use crate::handle::dense_handle;
 use crate::keyword::keyword_enum;
 use crate::{
     AddrSpace, Align, Attachments, AttributeList, Body, Const, Name, Origin, RuntimeCall,
@@ -11,17 +10,17 @@ use crate::{
 /// A function of one module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Func(u32);
-entity_impl!(Func, "func");
+dense_handle!(Func, "func");
 
 /// A global variable of one module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Global(u32);
-entity_impl!(Global, "global");
+dense_handle!(Global, "global");
 
 /// A second name for an address, in one module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Alias(u32);
-entity_impl!(Alias, "alias");
+dense_handle!(Alias, "alias");
 
 /// Anything that has a name and an address in a module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]

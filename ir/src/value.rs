@@ -2,19 +2,18 @@
 
 use std::fmt;
 
-use cranelift_entity::entity_impl;
-
 use crate::Const;
+use crate::handle::dense_handle;
 
 /// A basic block of one function.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Block(u32);
-entity_impl!(Block, "block");
+dense_handle!(Block, "block");
 
 /// An instruction or a parameter of one function.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Inst(u32);
-entity_impl!(Inst, "inst");
+dense_handle!(Inst, "inst");
 
 /// An operand: a constant, a parameter or the result of an instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

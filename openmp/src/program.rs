@@ -198,7 +198,8 @@ impl Program {
         result
     }
 
-    /// Declares the external function `name` and builds its body.
+    /// Builds the function `name`, which other modules can see. To get a result from `build`, or
+    /// for functions that call each other, use [`Module::declare_function`] and [`Program::define`].
     #[track_caller]
     pub fn function(
         &mut self,

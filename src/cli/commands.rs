@@ -51,7 +51,7 @@ fn compile(arguments: &Compile, input: &Input) -> Result<Vec<u8>, Error> {
     } = arguments;
     let mut ptx = ompir::ptx::Options::default();
     ptx.version = arguments.ptx_version;
-    ptx.validate = watching.verify_each;
+    ptx.verify = watching.verify_each;
     let mut amdgcn = ompir::amdgcn::Options::default();
     amdgcn.wait_all = arguments.debug.contains(&DebugSwitch::WaitAll);
     amdgcn.all_divergent = arguments.debug.contains(&DebugSwitch::AllDivergent);

@@ -35,7 +35,7 @@ impl Toolchain {
         &self,
         program: &Program,
         devices: &[Device],
-        output: &Path,
+        output: impl AsRef<Path>,
     ) -> Result<(), Error> {
         let (devices, runtime) = if program.needs_libomptarget() {
             (devices, Runtime::Offload)

@@ -94,6 +94,7 @@ impl Dominators {
     }
 
     /// Where `block` and all that it dominates stand in [`Dominators::preorder`].
+    #[doc(hidden)]
     pub fn subtree(&self, block: Block) -> std::ops::Range<usize> {
         self.subtrees
             .get(block.index())

@@ -1,15 +1,16 @@
 //! Natural loops and their nesting.
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap};
 
 use super::groups::Groups;
 use super::{Cfg, Dominators};
 use crate::Block;
+use crate::handle::dense_handle;
 
 /// A natural loop: a header, and the blocks that it dominates and that lead back to it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Loop(u32);
-entity_impl!(Loop, "loop");
+dense_handle!(Loop, "loop");
 
 /// The natural loops of a body. A cycle with several entries is not one.
 #[derive(Clone, Debug)]

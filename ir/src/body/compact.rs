@@ -7,6 +7,7 @@ use crate::{Block, Body, Inst, Type, Value};
 impl Body {
     /// Drops removed instructions and blocks, and numbers the rest in layout order. Every
     /// handle into the body but its parameters is invalid afterwards.
+    #[doc(hidden)]
     pub fn compact(&mut self) {
         let param_types: Vec<Type> = self.params().map(|param| self.ty(param)).collect();
         let mut new = Body::new(&param_types);

@@ -26,6 +26,7 @@ impl Body {
     }
 
     /// A copy of the phis of `block`, to keep while the body changes.
+    #[doc(hidden)]
     pub fn phi_list(&self, block: Block) -> SmallVec<[Inst; 8]> {
         self.phis(block).collect()
     }

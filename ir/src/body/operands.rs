@@ -76,6 +76,7 @@ impl Body {
     }
 
     /// A copy of the value operands of `inst`, to keep while the body changes.
+    #[doc(hidden)]
     pub fn operand_list(&self, inst: Inst) -> SmallVec<[Value; 6]> {
         SmallVec::from_slice(self.operands(inst))
     }
@@ -139,6 +140,7 @@ impl Body {
     }
 
     /// The block operands of `inst`, to change.
+    #[doc(hidden)]
     pub fn block_operands_mut(&mut self, inst: Inst) -> &mut [Block] {
         &mut self.block_operands[self.insts[inst].blocks.range()]
     }

@@ -103,16 +103,29 @@ impl LoopRange {
     }
 }
 
-/// One [`LoopRange`], or several that are collapsed into one loop, outermost first.
-pub trait LoopNest {
+/// One [`LoopRange`], or several that are collapsed into one loop, outermost first. Only ompir
+/// implements this trait.
+pub trait LoopNest: sealed::Sealed {
     /// What the body is given: one index for each loop.
     type Indices;
 
     /// The loops.
+    #[doc(hidden)]
     fn ranges(&self) -> &[LoopRange];
 
     /// Gathers one index for each loop.
+    #[doc(hidden)]
     fn gather(indices: &[Value]) -> Self::Indices;
+}
+
+mod sealed {
+    use super::LoopRange;
+
+    pub trait Sealed {}
+
+    impl Sealed for LoopRange {}
+    impl<const N: usize> Sealed for [LoopRange; N] {}
+    impl Sealed for &[LoopRange] {}
 }
 
 impl LoopNest for LoopRange {

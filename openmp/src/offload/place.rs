@@ -38,7 +38,10 @@ pub(super) enum Step {
 }
 
 /// The layout of a Fortran-style array descriptor, in bytes. Its numbers are `i64`s.
+///
+/// For another compiler's layout, start from [`Descriptor::flang`] and set the fields.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
 pub struct Descriptor {
     /// Where it holds the address of the first element, or null if the array is unallocated.
     pub address: u64,

@@ -75,7 +75,7 @@ impl Route {
         let assembly = match self.llc {
             None => {
                 let mut options = ompir::ptx::Options::default();
-                options.validate = true;
+                options.verify = true;
                 compiler.ptx_options(options).compile(module)?.assembly
             }
             Some(release) => {
