@@ -1,48 +1,26 @@
 //! The instruction builder: one vocabulary for front ends and for passes.
 
+mod atomic;
 mod cursor;
 mod editor;
 mod function;
 mod gpu;
 mod operand;
 mod structured;
+mod variable;
 
 pub use cursor::{Cursor, LoopExits, Position};
 pub use editor::Editor;
 pub use function::{FunctionBuilder, ModuleBuilder};
 pub use gpu::{Axis, GpuBuilder};
 pub use operand::Operand;
+pub use variable::Variable;
 
 use crate::{
     Access, Align, BinaryOp, Block, Body, CallSite, CastOp, Flags, FloatPredicate, Func, Inst,
     IntPredicate, Intrinsic, Module, Op, Ordering, RmwOp, Scope, Signedness, SourceLoc, Symbol,
     Type, Value,
 };
-
-/// A mutable local. It is a stack slot while the function is built, and becomes SSA values when
-/// the module is finished, unless its address has escaped.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Variable {
-    address: Value,
-    ty: Type,
-}
-
-impl Variable {
-    /// The variable of type `ty` that is stored at `address`.
-    pub fn at(address: Value, ty: Type) -> Self {
-        Self { address, ty }
-    }
-
-    /// Where it is stored.
-    pub fn address(self) -> Value {
-        self.address
-    }
-
-    /// The type of its value.
-    pub fn ty(self) -> Type {
-        self.ty
-    }
-}
 
 macro_rules! binary_methods {
     ($($(#[$doc:meta])* $name:ident => $op:ident;)*) => {$(
@@ -60,6 +38,10 @@ macro_rules! binary_methods {
 /// reported by [`Module::finish`]. Where an [`Operand`] is asked for, a Rust literal will do.
 /// Code that follows a terminator goes into a new block, which nothing reaches. Only ompir's own
 /// builders implement this trait.
+///
+/// A [`Value`] or a [`Block`] belongs to the function that made it, and every other handle to its
+/// module. Handles are plain numbers, so one that is used elsewhere may go unnoticed and stand for
+/// something else. One from another module may also cause a panic.
 ///
 /// ```
 /// use ompir_ir::{Builder, Module, Signature, Target, Type};
@@ -88,6 +70,10 @@ pub trait Builder: Sized {
 
     /// The type of `value`.
     fn type_of(&self, value: Value) -> Type {
+        if cursor::is_foreign(self.body(), value) {
+            // The misuse is reported where the value is used.
+            return Type::VOID;
+        }
         self.body().value_type(self.module(), value)
     }
 
@@ -134,8 +120,10 @@ pub trait Builder: Sized {
     }
 
     /// Names `value` in printed IR, and gives it back.
+    #[track_caller]
     fn named(&mut self, name: &str, value: Value) -> Value {
         let cursor = self.cursor();
+        let value = cursor.own(value);
         if let Some(inst) = value.as_inst() {
             cursor.body.details_mut(inst).name = Some(cursor.module.name(name));
         }
@@ -143,8 +131,10 @@ pub trait Builder: Sized {
     }
 
     /// Adds `flags` to the instruction that gave `value`, and gives it back.
+    #[track_caller]
     fn with_flags(&mut self, flags: Flags, value: Value) -> Value {
-        let body = self.cursor().body;
+        let cursor = self.cursor();
+        let (value, body) = (cursor.own(value), cursor.body);
         if let Some(inst) = value.as_inst() {
             body.set_flags(inst, body.flags(inst) | flags);
         }
@@ -294,7 +284,8 @@ pub trait Builder: Sized {
     }
 
     /// The number or pointer `value` converted to `ty`, as a cast in C would. `signedness`
-    /// says how to read an integer operand, or else the integer result.
+    /// says how to read an integer operand, or else the integer result. Unlike C's `bool`, an
+    /// `i1` result is the lowest bit: compare with zero for a truth value.
     #[track_caller]
     fn convert(&mut self, value: Value, ty: Type, signedness: Signedness) -> Value {
         let (from, to) = (
@@ -509,8 +500,7 @@ pub trait Builder: Sized {
     ) -> Value {
         let value = self.value(value);
         let ty = self.type_of(value);
-        let access =
-            Access::new(Align::covering(self.module().store_size_of(ty))).atomic(ordering, scope);
+        let access = self.cursor().atomic_access(ty, ordering, scope);
         self.emit(Op::AtomicRmw(op, access), ty, &[address, value], &[])
             .into()
     }
@@ -527,17 +517,11 @@ pub trait Builder: Sized {
         scope: Scope,
     ) -> (Value, Value) {
         let (ty, [expected, new]) = self.cursor().resolve_pair(expected.into(), new.into());
-        let access =
-            Access::new(Align::covering(self.module().store_size_of(ty))).atomic(ordering, scope);
-        let on_failure = match ordering {
-            Ordering::Release => Ordering::Relaxed,
-            Ordering::AcqRel => Ordering::Acquire,
-            _ => ordering,
-        };
+        let access = self.cursor().atomic_access(ty, ordering, scope);
         let pair_type = self.module().struct_type([ty, Type::I1]);
         let pair = self
             .emit(
-                Op::CmpXchg(access, on_failure),
+                Op::CmpXchg(access, ordering.for_load()),
                 pair_type,
                 &[address, expected, new],
                 &[],
@@ -562,7 +546,7 @@ pub trait Builder: Sized {
     fn variable(&mut self, initial: impl Into<Operand>) -> Variable {
         let initial = self.value(initial);
         let variable = self.unset_variable(self.type_of(initial));
-        self.store(initial, variable.address);
+        self.store(initial, variable.address());
         variable
     }
 
@@ -576,7 +560,7 @@ pub trait Builder: Sized {
     /// The value that `variable` has now.
     #[track_caller]
     fn get(&mut self, variable: Variable) -> Value {
-        self.load(variable.ty, variable.address)
+        self.load(variable.ty(), variable.address())
     }
 
     /// Gives `variable` a new value of its type.
@@ -584,8 +568,8 @@ pub trait Builder: Sized {
     fn set(&mut self, variable: Variable, value: impl Into<Operand>) {
         let value = self
             .cursor()
-            .resolve_exactly(value.into(), variable.ty, "the variable");
-        self.store(value, variable.address);
+            .resolve_exactly(value.into(), variable.ty(), "the variable");
+        self.store(value, variable.address());
     }
 
     /// Gives `variable` the value that `compute` makes of its old one.
@@ -668,6 +652,7 @@ pub trait Builder: Sized {
     }
 
     /// Goes on at the end of `block`.
+    #[track_caller]
     fn switch_to(&mut self, block: Block) {
         self.cursor().switch_to(block);
     }
@@ -686,9 +671,11 @@ pub trait Builder: Sized {
     #[track_caller]
     fn phi(&mut self, ty: Type, entries: &[(Block, Value)]) -> Value {
         let phi = self.emit(Op::Phi, ty, &[], &[]);
-        entries
-            .iter()
-            .for_each(|&(block, value)| self.cursor().body.push_entry(phi, value, block));
+        let cursor = self.cursor();
+        for &(block, value) in entries {
+            let value = cursor.own(value);
+            cursor.body.push_entry(phi, value, block);
+        }
         phi.into()
     }
 
@@ -696,7 +683,7 @@ pub trait Builder: Sized {
     #[track_caller]
     fn add_incoming(&mut self, phi: Value, block: Block, value: impl Into<Operand>) {
         let mut cursor = self.cursor();
-        let Some((phi, Op::Phi)) = cursor.body.definition(phi) else {
+        let Some((phi, Op::Phi)) = cursor.body.definition(cursor.own(phi)) else {
             cursor.misuse("only a phi has incoming values");
             return;
         };

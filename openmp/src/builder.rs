@@ -1,15 +1,18 @@
 //! The builder, and the steps that all constructs are made of.
 
 mod ident;
+mod integer;
 mod nesting;
 mod outline;
+mod per_target;
+mod record;
 mod region;
 mod scope;
 mod word;
 
 use ompir_ir::{
     Body, Builder, Cursor, Editor, Error, ErrorKind, Func, Inst, Intrinsic, Module, ModuleBuilder,
-    Op, Operand, Origin, Position, RuntimeCall, Signature, Signedness, Type, Value,
+    Op, Operand, Origin, Position, RuntimeCall, Signature, Type, Value,
 };
 
 pub(crate) use self::ident::Site;
@@ -82,17 +85,7 @@ impl ModuleBuilder for OmpBuilder<'_> {
 impl<'p> OmpBuilder<'p> {
     #[track_caller]
     pub(crate) fn new(program: &'p mut Program, func: Func) -> Self {
-        if program.module[func].body.replace(Body::default()).is_some() {
-            program.misuse(format!(
-                "@{} is defined twice",
-                program.module.symbol_name(func)
-            ));
-        }
-        let signature = program.module.signature(func);
-        let mut body = Body::new(&signature.params);
-        let mut position =
-            Position::at_end(body.append_new_block(Some(program.module.name("entry"))));
-        position.result_type = Some(signature.result);
+        let (mut body, position) = Position::start_body(&mut program.module, func);
         let thread_id = body.create_inst(Op::Freeze, Type::I32, &[], &[]);
         Self {
             program,
@@ -204,8 +197,22 @@ impl<'p> OmpBuilder<'p> {
     }
 
     /// A name for a function or a variable that belongs to this function.
-    pub(crate) fn derived_name(&self, role: &str) -> String {
+    fn derived_name(&self, role: &str) -> String {
         format!("{}.{role}", self.module().symbol_name(self.func))
+    }
+
+    /// Builds a function of this one that the runtime calls back. The same caller takes the blame.
+    pub(crate) fn callback(
+        &mut self,
+        role: &str,
+        signature: Signature,
+        build: impl FnOnce(&mut OmpBuilder<'_>),
+    ) -> Func {
+        let (name, origin) = (self.derived_name(role), self.position.origin);
+        self.program.callback(&name, signature, |b| {
+            b.position.origin = origin;
+            build(b);
+        })
     }
 
     pub(crate) fn thread_id(&self) -> Value {
@@ -227,128 +234,5 @@ impl<'p> OmpBuilder<'p> {
     pub(crate) fn runtime_at(&mut self, site: Site, call: RuntimeCall, rest: &[Operand]) -> Value {
         let start = operands![self.ident(site), self.thread_id()];
         self.runtime(call, &[&start, rest].concat())
-    }
-
-    /// A clause's integer as a `ty`. It is read as signed.
-    pub(crate) fn integer(&mut self, operand: impl Into<Operand>, ty: Type) -> Value {
-        let value = self.value(operand);
-        self.resize(value, ty, Signedness::Signed)
-    }
-
-    /// The integer `value` as a `ty`, which is a constant if `value` is.
-    pub(crate) fn resize(&mut self, value: Value, ty: Type, signedness: Signedness) -> Value {
-        if !self.type_of(value).is_int() {
-            self.misuse(format!(
-                "an integer is needed here, not {}",
-                self.module().display_type(self.type_of(value))
-            ));
-            return self.poison(ty);
-        }
-        let constant = match signedness {
-            Signedness::Signed => self.module().as_signed(value),
-            Signedness::Unsigned => self.module().as_unsigned(value).map(u128::cast_signed),
-        };
-        match constant {
-            Some(constant) => self.int(ty, constant),
-            None => self.convert(value, ty, signedness),
-        }
-    }
-
-    pub(crate) fn is_nonzero(&mut self, value: Value) -> Value {
-        self.icmp(ompir_ir::IntPredicate::Ne, value, 0)
-    }
-
-    /// Stores `members` in a new slot, and gives its address.
-    pub(crate) fn stack_record(&mut self, name: &str, members: &[Value]) -> Value {
-        let ty = self
-            .module()
-            .struct_type(members.iter().map(|&member| self.type_of(member)));
-        let record = self.stack_slot(ty);
-        for (index, &member) in (0..).zip(members) {
-            self.store_field(member, ty, record, index);
-        }
-        self.named(name, record)
-    }
-
-    /// Stores `elements`, which have type `ty`, in a new slot, and gives its address.
-    pub(crate) fn stack_list(&mut self, name: &str, ty: Type, elements: &[Value]) -> Value {
-        let list = self.stack_slot(self.module().array_type(ty, elements.len() as u64));
-        for (index, &element) in elements.iter().enumerate() {
-            self.store_element(element, list, index);
-        }
-        self.named(name, list)
-    }
-
-    pub(crate) fn load_field(&mut self, record: Type, base: Value, index: u32) -> Value {
-        let address = self.field_address(record, base, index);
-        self.load(
-            self.module()
-                .member_type(record, index.into())
-                .unwrap_or(Type::I8),
-            address,
-        )
-    }
-
-    pub(crate) fn store_field(
-        &mut self,
-        value: impl Into<Operand>,
-        record: Type,
-        base: Value,
-        index: u32,
-    ) {
-        let address = self.field_address(record, base, index);
-        self.store(value, address);
-    }
-
-    pub(crate) fn is_gpu(&mut self) -> Value {
-        self.call(self.program.gpu_test, &[])
-    }
-
-    /// Builds one form for the host and the CPU device, and one for GPUs.
-    pub(crate) fn per_target(&mut self, cpu: impl FnOnce(&mut Self), gpu: impl FnOnce(&mut Self)) {
-        let is_gpu = self.is_gpu();
-        self.if_else(is_gpu, gpu, cpu);
-    }
-
-    /// Builds something that GPUs leave out.
-    pub(crate) fn on_cpu<R>(&mut self, cpu: impl FnOnce(&mut Self) -> R) {
-        self.per_target(|b| drop(cpu(b)), |_| {});
-    }
-
-    /// Like [`OmpBuilder::per_target`], for forms that give values.
-    pub(crate) fn values_per_target<const N: usize>(
-        &mut self,
-        cpu: impl FnOnce(&mut Self) -> [Value; N],
-        gpu: impl FnOnce(&mut Self) -> [Value; N],
-    ) -> [Value; N] {
-        let is_gpu = self.is_gpu();
-        let ((on_gpu, gpu_end), (on_cpu, cpu_end)) = self.if_else(
-            is_gpu,
-            |b| (gpu(b), b.current_block()),
-            |b| (cpu(b), b.current_block()),
-        );
-        std::array::from_fn(|index| {
-            self.phi(
-                self.type_of(on_cpu[index]),
-                &[(gpu_end, on_gpu[index]), (cpu_end, on_cpu[index])],
-            )
-        })
-    }
-
-    /// Makes lowering fail for a target on which `condition` holds, if it reaches this place.
-    pub(crate) fn refuse_if(&mut self, condition: Value, construct: &'static str) {
-        let known = self
-            .program
-            .refusals
-            .iter()
-            .find(|refusal| refusal.1 == construct)
-            .map(|refusal| refusal.0);
-        let marker = known.unwrap_or_else(|| {
-            let ty = self.module().function_type(Signature::new(Type::VOID, []));
-            let marker = self.program.module.add_function("ompir.omp.refuse", ty);
-            self.program.refusals.push((marker, construct));
-            marker
-        });
-        self.if_then(condition, |b| b.call(marker, &[]));
     }
 }

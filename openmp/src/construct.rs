@@ -5,6 +5,7 @@ mod copy;
 mod fork;
 mod gpu_team;
 mod iteration;
+mod loop_hints;
 mod loop_range;
 mod parallel;
 mod query;

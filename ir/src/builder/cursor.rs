@@ -40,6 +40,21 @@ pub struct LoopExits {
 }
 
 impl Position {
+    /// A new body for `func`, and the end of its entry block. Until that body is given to it, the
+    /// function has an empty one.
+    #[track_caller]
+    pub fn start_body(module: &mut Module, func: Func) -> (Body, Self) {
+        if module[func].body.replace(Body::default()).is_some() {
+            let message = format!("@{} is defined twice", module.symbol_name(func));
+            module.record_error(Error::new(ErrorKind::Invalid, message).at(Origin::caller()));
+        }
+        let signature = module.signature(func);
+        let mut body = Body::new(&signature.params);
+        let mut position = Self::at_end(body.append_new_block(Some(module.name("entry"))));
+        position.result_type = Some(signature.result);
+        (body, position)
+    }
+
     /// The end of `block`.
     pub fn at_end(block: Block) -> Self {
         Self {
@@ -67,6 +82,15 @@ pub struct Cursor<'a> {
     pub position: &'a mut Position,
 }
 
+/// Whether `value` is certainly not of `body`. A handle does not name its function, so one that
+/// is in range passes.
+#[inline]
+pub(super) fn is_foreign(body: &Body, value: Value) -> bool {
+    value
+        .as_inst()
+        .is_some_and(|inst| inst.as_u32() as usize >= body.inst_capacity())
+}
+
 impl Cursor<'_> {
     #[track_caller]
     fn origin(&self) -> Origin {
@@ -81,11 +105,20 @@ impl Cursor<'_> {
         self.module.const_poison(Type::I32).into()
     }
 
+    /// `value`, unless the body cannot have made it, which is a misuse.
+    #[track_caller]
+    pub(super) fn own(&self, value: Value) -> Value {
+        if is_foreign(self.body, value) {
+            return self.misuse("a value of another function is used");
+        }
+        value
+    }
+
     /// `operand` as a value. A literal gets the `wanted` type, if there is one.
     #[track_caller]
     pub fn resolve(&mut self, operand: Operand, wanted: Option<Type>) -> Value {
         match operand.to_value(self.module, wanted) {
-            Ok(value) => value,
+            Ok(value) => self.own(value),
             Err(message) => self.misuse(message),
         }
     }
@@ -115,12 +148,14 @@ impl Cursor<'_> {
         let known = left
             .as_value()
             .or(right.as_value())
+            .filter(|&value| !is_foreign(self.body, value))
             .map(|value| type_of(self.body, value));
         // Of two literals, as in `0` and `1_i64`, the wider one decides.
         let own = |operand: Operand| {
             operand
                 .to_value(module, None)
                 .ok()
+                .filter(|&value| !is_foreign(self.body, value))
                 .map(|value| type_of(self.body, value))
         };
         let wanted = known.or_else(|| {
@@ -133,12 +168,35 @@ impl Cursor<'_> {
         (type_of(self.body, values[0]), values)
     }
 
+    /// Like [`Cursor::resolve_pair`], for a loop's bounds that are read as signed. A literal that
+    /// would turn negative is a misuse.
+    #[track_caller]
+    pub fn resolve_signed_bounds(&mut self, start: Operand, end: Operand) -> (Type, [Value; 2]) {
+        let (ty, values) = self.resolve_pair(start, end);
+        for (operand, value) in [start, end].into_iter().zip(values) {
+            if let Some(literal) = operand.as_integer(self.module)
+                && self
+                    .module
+                    .as_signed(value)
+                    .is_some_and(|read| read != literal)
+            {
+                let ty = self.module.display_type(ty);
+                self.misuse(format!("the bound {literal} does not fit a signed {ty}"));
+            }
+        }
+        (ty, values)
+    }
+
     pub(super) fn is_terminated(&self) -> bool {
         self.position.before.is_none() && self.body.terminator(self.position.block).is_some()
     }
 
     #[track_caller]
     fn create(&mut self, op: Op, ty: Type, operands: &[Value], blocks: &[Block]) -> Inst {
+        if let Some(&foreign) = operands.iter().find(|&&value| is_foreign(self.body, value)) {
+            let stand_ins = vec![self.own(foreign); operands.len()];
+            return self.create(op, ty, &stand_ins, blocks);
+        }
         let (inst, origin) = (
             self.body.create_inst(op, ty, operands, blocks),
             self.origin(),
@@ -180,7 +238,12 @@ impl Cursor<'_> {
         }
     }
 
+    #[track_caller]
     pub(super) fn switch_to(&mut self, block: Block) {
+        if block.as_u32() as usize >= self.body.block_capacity() {
+            self.misuse("a block of another function is used");
+            return;
+        }
         if !self.body.has_block(block) {
             self.body.insert_block_after(block, self.position.block);
         }
@@ -310,9 +373,8 @@ impl Cursor<'_> {
         align: Align,
     ) {
         let pointers = (0..2).filter(|&index| {
-            self.body
-                .value_type(self.module, operands[index as usize])
-                .is_ptr()
+            let operand = operands[index as usize];
+            !is_foreign(self.body, operand) && self.body.value_type(self.module, operand).is_ptr()
         });
         let attributes = self.module.attribute_list(
             pointers.map(|index| (AttributePlace::Param(index), Attribute::Align(align))),

@@ -1,9 +1,7 @@
 //! The builder that front ends use to define a function.
 
 use super::{Builder, Cursor, Position};
-use crate::{
-    Body, CSignature, Error, ErrorKind, Func, Module, Origin, Signature, Type, Value, c_call,
-};
+use crate::{Body, CSignature, Func, Module, Signature, Type, Value, c_call};
 
 /// A [`Builder`] that can also add to the module.
 pub trait ModuleBuilder: Builder {
@@ -76,14 +74,7 @@ impl<'m> FunctionBuilder<'m> {
     /// an empty body until [`FunctionBuilder::finish`].
     #[track_caller]
     pub fn new(module: &'m mut Module, func: Func) -> Self {
-        if module[func].body.replace(Body::default()).is_some() {
-            let message = format!("@{} is defined twice", module.symbol_name(func));
-            module.record_error(Error::new(ErrorKind::Invalid, message).at(Origin::caller()));
-        }
-        let signature = module.signature(func);
-        let mut body = Body::new(&signature.params);
-        let mut position = Position::at_end(body.append_new_block(Some(module.name("entry"))));
-        position.result_type = Some(signature.result);
+        let (body, position) = Position::start_body(module, func);
         Self {
             module,
             func,

@@ -75,14 +75,20 @@ pub trait GpuBuilder: Builder {
     }
 
     /// Shares the `i64` numbers from 0 up to `count` among the threads along [`Axis::X`], however
-    /// many the launch has, and runs `body` for each.
+    /// many the launch has, and runs `body` for each. `count` is a signed integer of at most 64 bits.
     #[track_caller]
     fn for_each_in_grid<R>(
         &mut self,
         count: impl Into<Operand>,
         body: impl FnOnce(&mut Self, Value) -> R,
     ) -> R {
-        let count = count.into();
+        let count = self.cursor().resolve(count.into(), Some(Type::I64));
+        let count = match self.type_of(count).as_int() {
+            Some(..=64) => self.cast(CastOp::SExt, count, Type::I64),
+            _ => self
+                .cursor()
+                .misuse("the count must be an integer of at most 64 bits"),
+        };
         let sizes = [self.grid_dim(Axis::X), self.block_dim(Axis::X)];
         let [blocks, threads] = sizes.map(|size| self.cast(CastOp::ZExt, size, Type::I64));
         let (stride, first) = (self.mul(blocks, threads), self.grid_thread_id(Axis::X));

@@ -113,7 +113,7 @@ pub(super) fn for_range<B: Builder, R>(
     end: impl Into<Operand>,
     body: impl FnOnce(&mut B, Value) -> R,
 ) -> R {
-    let (ty, [start, end]) = b.cursor().resolve_pair(start.into(), end.into());
+    let (ty, [start, end]) = b.cursor().resolve_signed_bounds(start.into(), end.into());
     let exit = b.cursor().fork("for.end");
     let [header, body_block, latch] =
         ["for.cond", "for.body", "for.next"].map(|name| b.new_block(name));

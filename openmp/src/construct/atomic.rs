@@ -1,8 +1,8 @@
 //! `atomic`. Every form that writes gives the old and the new value, which covers `capture`.
 
 use ompir_ir::{
-    Access, Align, BinaryOp, Builder, FloatPredicate, Intrinsic, Operand, Ordering, RmwOp, Scope,
-    Type, Value, Variable,
+    BinaryOp, Builder, FloatPredicate, Intrinsic, Operand, Ordering, RmwOp, Scope, Type, Value,
+    Variable,
 };
 
 use crate::{Directive, OmpBuilder};
@@ -17,15 +17,6 @@ pub struct Exchange {
     pub new: Value,
 }
 
-/// The part of `ordering` that a load can have.
-fn for_load(ordering: Ordering) -> Ordering {
-    match ordering {
-        Ordering::Release => Ordering::Relaxed,
-        Ordering::AcqRel => Ordering::Acquire,
-        _ => ordering,
-    }
-}
-
 impl OmpBuilder<'_> {
     /// `atomic read`. [`Variable::at`] makes a variable of any address. Like all atomics, this
     /// takes integers, floats and pointers of 8, 16, 32 or 64 bits.
@@ -35,11 +26,10 @@ impl OmpBuilder<'_> {
             if ordering == Ordering::Release {
                 b.misuse("`atomic read` cannot have release ordering");
             }
-            b.load_with(
-                variable.ty(),
-                variable.address(),
-                b.atomic_access(variable.ty(), for_load(ordering), Scope::System),
-            )
+            let access =
+                b.cursor()
+                    .atomic_access(variable.ty(), ordering.for_load(), Scope::System);
+            b.load_with(variable.ty(), variable.address(), access)
         })
     }
 
@@ -61,11 +51,10 @@ impl OmpBuilder<'_> {
                 ordering
             };
             let value = b.atomic_operand(variable, value);
-            b.store_with(
-                value,
-                variable.address(),
-                b.atomic_access(variable.ty(), ordering, Scope::System),
-            );
+            let access = b
+                .cursor()
+                .atomic_access(variable.ty(), ordering, Scope::System);
+            b.store_with(value, variable.address(), access);
         });
     }
 
@@ -182,10 +171,6 @@ impl OmpBuilder<'_> {
             .resolve_exactly(value.into(), variable.ty(), "the atomic variable")
     }
 
-    fn atomic_access(&self, ty: Type, ordering: Ordering, scope: Scope) -> Access {
-        Access::new(Align::covering(self.module().store_size_of(ty))).atomic(ordering, scope)
-    }
-
     /// The value that `op` has left in memory.
     fn replay(&mut self, op: RmwOp, old: Value, operand: Value) -> Value {
         let binary = |b: &mut Self, op| b.binary(op, old, operand);
@@ -224,11 +209,8 @@ impl OmpBuilder<'_> {
         compute: impl FnOnce(&mut Self, Value) -> Value,
     ) -> Exchange {
         let bits = self.bits_type(ty);
-        let first = self.load_with(
-            bits,
-            address,
-            self.atomic_access(ty, Ordering::Relaxed, scope),
-        );
+        let access = self.cursor().atomic_access(ty, Ordering::Relaxed, scope);
+        let first = self.load_with(bits, address, access);
         let [attempt, end] = ["omp.atomic", "omp.atomic.end"].map(|name| self.new_block(name));
         let before = self.current_block();
         self.cursor().join(attempt);

@@ -57,11 +57,10 @@ impl OmpBuilder<'_> {
         count: impl Into<ompir_ir::Operand>,
         body: impl FnOnce(&mut Self, Value) -> R,
     ) -> R {
-        let storage = self.for_caller(|b| {
-            let count = b.integer(count, Type::I64);
-            b.reserve_from(Some(allocator), element, Some(count))
-        });
         self.for_caller(|b| {
+            let count = b.integer(count, Type::I64);
+            b.check_length(Some(count), "allocate");
+            let storage = b.reserve_from(Some(allocator), element, Some(count));
             let region = crate::builder::Region::new(Directive::Block);
             b.region(region, &mut |b, _| b.release(storage), |b| {
                 b.confined(Directive::Block, |b| body(b, storage.address))
@@ -70,7 +69,8 @@ impl OmpBuilder<'_> {
         })
     }
 
-    pub(crate) fn object(&mut self, item: Item) -> Object {
+    pub(crate) fn object(&mut self, mut item: Item) -> Object {
+        item.address = self.value(item.address);
         if self.type_of(item.address) != Type::PTR {
             self.misuse(format!(
                 "a clause needs an address, not a value of type {}",
@@ -78,15 +78,7 @@ impl OmpBuilder<'_> {
             ));
         }
         let count = item.count.map(|count| self.integer(count, Type::I64));
-        if count
-            .and_then(|count| self.module().as_signed(count))
-            .is_some_and(|count| count < 0)
-        {
-            self.misuse(format!(
-                "`{}` has a negative length",
-                self.name_of(item.address)
-            ));
-        }
+        self.check_length(count, &self.name_of(item.address));
         Object {
             address: item.address,
             ty: item.ty,
@@ -98,6 +90,7 @@ impl OmpBuilder<'_> {
     /// What messages call the memory at `address`.
     pub(crate) fn name_of(&self, address: Value) -> String {
         let name = match address.as_inst() {
+            Some(_) if self.type_of(address) == Type::VOID => None,
             Some(inst) => self
                 .body()
                 .details(inst)

@@ -139,6 +139,7 @@ impl OmpBuilder<'_> {
     }
 
     pub(crate) fn fork_on_cpu(&mut self, forked: &Forked, shape: TeamShape) {
+        self.check_positive(shape.num_threads, "`num_threads`");
         let fork = |b: &mut Self| {
             if let Some(count) = shape.num_threads {
                 let count = b.integer(count, Type::I32);
@@ -200,6 +201,8 @@ impl OmpBuilder<'_> {
         num_teams: Option<Operand>,
         thread_limit: Option<Operand>,
     ) {
+        self.check_positive(num_teams, "`num_teams`");
+        self.check_positive(thread_limit, "`thread_limit`");
         let on_cpu = |b: &mut Self| {
             if num_teams.is_some() || thread_limit.is_some() {
                 let [teams, threads] = [num_teams, thread_limit]

@@ -4,8 +4,8 @@
 //! be a nested region, with many like it in the block, and must leave shared memory alone.
 
 use ompir_ir::{
-    Access, AddrSpace, Align, Builder, CastOp, IntPredicate, Intrinsic, Linkage, Ordering, RmwOp,
-    RuntimeCall, Scope, Type, Value,
+    Access, AddrSpace, Align, Builder, CastOp, GpuBuilder, IntPredicate, Intrinsic, Linkage,
+    Ordering, RmwOp, RuntimeCall, Scope, Type, Value,
 };
 
 use super::reduction::Reduction;
@@ -147,20 +147,7 @@ impl OmpBuilder<'_> {
             });
         }
         let value = self.load(ty, from);
-        let word = self.pack_word(value, Type::I64);
-        let shuffle_low_half = |b: &mut Self, word| {
-            let half = b.cast(CastOp::Trunc, word, Type::I32);
-            let half = b.intrinsic(Intrinsic::Shuffle, &[mask, half, source]);
-            b.cast(CastOp::ZExt, half, Type::I64)
-        };
-        let mut received = shuffle_low_half(self, word);
-        if self.module().size_of(ty) > 4 {
-            let high = self.lshr(word, 32);
-            let high = shuffle_low_half(self, high);
-            let high = self.shl(high, 32);
-            received = self.or(received, high);
-        }
-        let received = self.unpack_word(received, ty);
+        let received = self.shuffle(mask, value, source);
         self.store(received, destination.address);
     }
 

@@ -191,7 +191,9 @@ pub(crate) struct Space {
 impl OmpBuilder<'_> {
     /// Evaluates `ranges`, and collapses the outer `collapsed` of them.
     pub(crate) fn space(&mut self, ranges: &[LoopRange], collapsed: usize) -> Space {
-        if !(1..=ranges.len()).contains(&collapsed) {
+        if ranges.is_empty() {
+            self.misuse("a nest needs at least one loop");
+        } else if !(1..=ranges.len()).contains(&collapsed) {
             self.misuse(format!(
                 "cannot share out {collapsed} of a nest of {} loops",
                 ranges.len()
@@ -212,7 +214,10 @@ impl OmpBuilder<'_> {
     }
 
     fn dimension(&mut self, range: &LoopRange) -> Dimension {
-        let (index_type, bounds) = self.cursor().resolve_pair(range.start, range.stop);
+        let (index_type, bounds) = match range.signedness {
+            Signedness::Signed => self.cursor().resolve_signed_bounds(range.start, range.stop),
+            Signedness::Unsigned => self.cursor().resolve_pair(range.start, range.stop),
+        };
         if index_type != self.type_of(bounds[1]) || index_type.as_int().is_none_or(|bits| bits > 64)
         {
             let [start, stop] = bounds.map(|bound| self.module().display_type(self.type_of(bound)));
@@ -233,19 +238,6 @@ impl OmpBuilder<'_> {
             tile,
             tiles,
             unroll: range.unroll,
-        }
-    }
-
-    /// `number` as an `i64`. A constant below 1 is a misuse, and any other such value counts as 1.
-    pub(crate) fn positive(&mut self, number: Operand, what: &str) -> Value {
-        let (number, one) = (self.integer(number, Type::I64), self.int(Type::I64, 1));
-        match self.module().as_signed(number) {
-            Some(1..) => number,
-            Some(_) => {
-                self.misuse(format!("{what} must be positive"));
-                one
-            }
-            None => self.intrinsic(Intrinsic::SMax, &[number, one]),
         }
     }
 
@@ -346,52 +338,5 @@ impl OmpBuilder<'_> {
             self.with_flags(if is_signed { Flags::NSW } else { Flags::NUW }, index);
         }
         index
-    }
-
-    /// The product of two `i64`s, which is a constant if both are.
-    pub(crate) fn product(&mut self, left: Value, right: Value) -> Value {
-        match (
-            self.module().as_signed(left),
-            self.module().as_signed(right),
-        ) {
-            (Some(left), Some(right)) => self.int(Type::I64, left.wrapping_mul(right)),
-            (Some(1), _) | (_, Some(0)) => right,
-            (_, Some(1)) | (Some(0), _) => left,
-            _ => self.mul(left, right),
-        }
-    }
-
-    /// The sum of two `i64`s, which is a constant if both are.
-    pub(crate) fn sum(&mut self, left: Value, right: Value) -> Value {
-        match (
-            self.module().as_signed(left),
-            self.module().as_signed(right),
-        ) {
-            (Some(left), Some(right)) => self.int(Type::I64, left.wrapping_add(right)),
-            (Some(0), _) => right,
-            (_, Some(0)) => left,
-            _ => self.add(left, right),
-        }
-    }
-
-    /// The difference of two `i64`s, which is a constant if both are.
-    pub(crate) fn difference(&mut self, left: Value, right: Value) -> Value {
-        match self.module().as_signed(right) {
-            Some(right) => self.sum(left, self.int(Type::I64, -right)),
-            None => self.sub(left, right),
-        }
-    }
-
-    /// For a `dividend` that is not negative and a positive `divisor`.
-    pub(crate) fn quotient_rounded_up(&mut self, dividend: Value, divisor: Value) -> Value {
-        if let (Some(dividend), Some(divisor @ 1..)) = (
-            self.module().as_unsigned(dividend),
-            self.module().as_unsigned(divisor),
-        ) {
-            return self.int(Type::I64, dividend.div_ceil(divisor).cast_signed());
-        }
-        let slack = self.difference(divisor, self.int(Type::I64, 1));
-        let raised = self.sum(dividend, slack);
-        self.udiv(raised, divisor)
     }
 }

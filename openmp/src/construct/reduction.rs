@@ -341,34 +341,31 @@ impl OmpBuilder<'_> {
             .module()
             .struct_type(members.iter().map(|&member| self.type_of(member)));
         let list = self.stack_record(&format!("{role}.list"), &members);
-        let name = self.derived_name(role);
-        let callback =
-            self.program
-                .callback(&name, Signature::new(Type::VOID, [Type::PTR; 2]), |b| {
-                    let (destinations, sources) = (b.param(0), b.param(1));
-                    let mut field = 0;
-                    for (index, &object) in objects.iter().enumerate() {
-                        let (address, source) = (
-                            b.load_field(ty, destinations, field),
-                            b.load_field(ty, sources, field),
-                        );
-                        let count = object
-                            .dynamic_count()
-                            .map(|_| b.load_field(ty, destinations, field + 1));
-                        field += 1 + u32::from(count.is_some());
-                        visit(
-                            b,
-                            index,
-                            Object {
-                                address,
-                                count: count.or(object.count),
-                                ..object
-                            },
-                            source,
-                        );
-                    }
-                    b.ret_void();
-                });
+        let callback = self.callback(role, Signature::new(Type::VOID, [Type::PTR; 2]), |b| {
+            let (destinations, sources) = (b.param(0), b.param(1));
+            let mut field = 0;
+            for (index, &object) in objects.iter().enumerate() {
+                let (address, source) = (
+                    b.load_field(ty, destinations, field),
+                    b.load_field(ty, sources, field),
+                );
+                let count = object
+                    .dynamic_count()
+                    .map(|_| b.load_field(ty, destinations, field + 1));
+                field += 1 + u32::from(count.is_some());
+                visit(
+                    b,
+                    index,
+                    Object {
+                        address,
+                        count: count.or(object.count),
+                        ..object
+                    },
+                    source,
+                );
+            }
+            b.ret_void();
+        });
         (list, self.module().size_of(ty), self.address_of(callback))
     }
 }

@@ -225,6 +225,9 @@ impl<'p> OmpBuilder<'p> {
                 "`critical({name})` inside itself would wait forever"
             ));
         }
+        if name.contains('\0') {
+            self.misuse("the name of a `critical` region cannot hold a zero byte");
+        }
         let lock = self.named_lock(name);
         self.runtime_at(Site::Plain, RuntimeCall::Critical, &operands![lock]);
         self.inline_region(region, code);

@@ -151,9 +151,8 @@ impl TaskRecord {
         self.copies
             .iter()
             .find(|copy| copy.0.lifecycle.destroy.is_some())?;
-        let name = b.derived_name("task.destroy");
-        Some(b.program.callback(
-            &name,
+        Some(b.callback(
+            "task.destroy",
             Signature::new(Type::I32, [Type::I32, Type::PTR]),
             |b| {
                 let record = b.param(1);
@@ -171,9 +170,8 @@ impl TaskRecord {
         let needs_care =
             |copy: &&(Object, u32)| copy.0.lifecycle.init.or(copy.0.lifecycle.copy).is_some();
         self.copies.iter().find(needs_care)?;
-        let name = b.derived_name("task.duplicate");
-        Some(b.program.callback(
-            &name,
+        Some(b.callback(
+            "task.duplicate",
             Signature::new(Type::VOID, [Type::PTR, Type::PTR, Type::I32]),
             |b| {
                 let (destination, source) = (b.param(0), b.param(1));

@@ -117,9 +117,8 @@ impl OmpBuilder<'_> {
         params: usize,
         build: impl FnOnce(&mut OmpBuilder<'_>),
     ) -> Func {
-        let name = self.derived_name(role);
-        self.program.callback(
-            &name,
+        self.callback(
+            role,
             Signature::new(Type::VOID, vec![Type::PTR; params]),
             |b| {
                 build(b);

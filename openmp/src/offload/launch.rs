@@ -1,12 +1,9 @@
 //! Launching a kernel through libomptarget.
 
-use ompir_ir::{
-    Builder, Error, ErrorKind, Func, Global, Linkage, Operand, Packing, RuntimeCall, Type, Value,
-};
+use ompir_ir::{Builder, Error, ErrorKind, Operand, Packing, RuntimeCall, Type, Value};
 
 use super::entries::Entry;
 use super::map::{MapKind, MapType};
-use super::{Kernel, RegionMode};
 use crate::builder::{Site, operands};
 use crate::{ArgumentVersion, Directive, Map, Offloading, OmpBuilder, Program};
 
@@ -33,34 +30,6 @@ impl Program {
                 .record_error(reverse_offload().at(ompir_ir::Origin::caller()));
         }
         self.requirements.push(requirement);
-    }
-
-    /// Registers a kernel that the front end puts into the device images by itself, under the
-    /// symbol `name`. Gives the variable whose address stands for it in a [`KernelLaunch`].
-    pub fn external_kernel(&mut self, name: &str) -> Global {
-        self.add_kernel(name.to_owned(), None, RegionMode::Generic)
-    }
-
-    pub(super) fn add_kernel(
-        &mut self,
-        name: String,
-        region: Option<Func>,
-        mode: RegionMode,
-    ) -> Global {
-        let id = self
-            .module
-            .add_global(&format!("{name}.region_id"), Type::I8);
-        self.module[id].initializer = Some(self.module.const_zero(Type::I8));
-        (self.module[id].is_constant, self.module[id].symbol.linkage) = (true, Linkage::Internal);
-        self.kernels.push(Kernel {
-            name,
-            id,
-            region,
-            mode,
-            thread_limit: super::target::ThreadLimit::None,
-            hidden_parameters: 0,
-        });
-        id
     }
 }
 

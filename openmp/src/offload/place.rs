@@ -1,10 +1,8 @@
 //! Places: the memory that a `map` clause names, as a path from a variable.
 
-use ompir_ir::{
-    Builder, IntPredicate, Intrinsic, Module, Operand, Type, TypeKind, Value, Variable,
-};
+use ompir_ir::{Builder, Module, Operand, Type, TypeKind, Value, Variable};
 
-use crate::{Item, OmpBuilder};
+use crate::{Descriptor, Item, OmpBuilder};
 
 /// Memory to map: a variable, or something reached from one. A [`Variable`] and an [`Item`]
 /// convert into one.
@@ -35,40 +33,6 @@ pub(super) enum Step {
         stride: Option<Operand>,
     },
     Described(Descriptor),
-}
-
-/// The layout of a Fortran-style array descriptor, in bytes. Its numbers are `i64`s.
-///
-/// For another compiler's layout, start from [`Descriptor::flang`] and set the fields.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-#[non_exhaustive]
-pub struct Descriptor {
-    /// Where it holds the address of the first element, or null if the array is unallocated.
-    pub address: u64,
-    /// Where it holds the bytes in one element.
-    pub element_size: u64,
-    /// The number of dimensions.
-    pub rank: u32,
-    /// Where it holds the extent of the first dimension.
-    pub extent: u64,
-    /// Where it holds the stride of the first dimension, in bytes and possibly negative.
-    pub stride: u64,
-    /// How far apart the dimensions are.
-    pub dimension_size: u64,
-}
-
-impl Descriptor {
-    /// flang's `CFI_cdesc_t`.
-    pub const fn flang(rank: u32) -> Self {
-        Self {
-            address: 0,
-            element_size: 8,
-            rank,
-            extent: 32,
-            stride: 40,
-            dimension_size: 24,
-        }
-    }
 }
 
 impl Place {
@@ -217,7 +181,8 @@ impl OmpBuilder<'_> {
         let (zero, name) = (self.int(Type::I64, 0), self.place_name(place));
         let (mut pointers, mut offset, mut ty, mut is_member) = (Vec::new(), zero, place.ty, false);
         let (mut count, mut descriptor) = (None, None);
-        if self.type_of(place.root) != Type::PTR {
+        let root = self.value(place.root);
+        if self.type_of(root) != Type::PTR {
             self.misuse(format!("`{name}` must be given by its address"));
         }
         self.note_transfer(ty);
@@ -271,12 +236,7 @@ impl OmpBuilder<'_> {
             }
             ty = next;
         }
-        if count
-            .and_then(|count| self.module().as_signed(count))
-            .is_some_and(|count| count < 0)
-        {
-            self.misuse(format!("`{name}` has a negative length"));
-        }
+        self.check_length(count, &name);
         let extent = descriptor.map_or_else(
             || Extent::Bytes(self.byte_count(ty, count)),
             Extent::Described,
@@ -305,48 +265,6 @@ impl OmpBuilder<'_> {
             self.gep(Type::I8, base, &[bytes])
         }
     }
-
-    pub(super) fn load_at(&mut self, ty: Type, base: Value, offset: u64) -> Value {
-        let address = self.displaced(base, self.int(Type::I64, offset.into()));
-        self.load(ty, address)
-    }
-
-    /// The bytes that a described array spans: their offset from its first element, and their number.
-    pub(super) fn described_span(
-        &mut self,
-        descriptor: Value,
-        layout: Descriptor,
-    ) -> (Value, Value) {
-        let zero = self.int(Type::I64, 0);
-        let first = self.load_at(Type::PTR, descriptor, layout.address);
-        let is_allocated = self.is_nonzero(first);
-        // The bounds of an unallocated array are undefined.
-        let (lowest, bytes) = (self.variable(zero), self.variable(zero));
-        self.if_then(is_allocated, |b| {
-            let (mut low, mut high) = (zero, b.load_at(Type::I64, descriptor, layout.element_size));
-            let mut has_elements = b.value(true);
-            for dimension in (0..u64::from(layout.rank)).map(|index| index * layout.dimension_size)
-            {
-                let [extent, stride] = [layout.extent, layout.stride]
-                    .map(|field| b.load_at(Type::I64, descriptor, field + dimension));
-                let (is_positive, steps) = (b.icmp(IntPredicate::Sgt, extent, 0), b.sub(extent, 1));
-                let reach = b.mul(steps, stride);
-                let [down, up] = [Intrinsic::SMin, Intrinsic::SMax]
-                    .map(|extreme| b.intrinsic(extreme, &[reach, zero]));
-                (low, high, has_elements) = (
-                    b.sum(low, down),
-                    b.add(high, up),
-                    b.and(has_elements, is_positive),
-                );
-            }
-            b.if_then(has_elements, |b| {
-                let span = b.difference(high, low);
-                b.set(lowest, low);
-                b.set(bytes, span);
-            });
-        });
-        (self.get(lowest), self.get(bytes))
-    }
 }
 
 /// The type that `step` leads to from a `ty`, if it applies to one.
@@ -356,16 +274,7 @@ fn step_type(module: &Module, ty: Type, step: Step) -> Option<Type> {
         (Step::Elements, TypeKind::Array(element, _)) => Some(element),
         (Step::Pointee(pointee), TypeKind::Ptr(_)) => Some(pointee),
         (Step::Section { .. }, _) => Some(ty),
-        (Step::Described(layout), _) => {
-            let last = u64::from(layout.rank.saturating_sub(1)) * layout.dimension_size;
-            let dimensions = if layout.rank == 0 {
-                0
-            } else {
-                layout.extent.max(layout.stride) + last
-            };
-            (layout.address.max(layout.element_size).max(dimensions) + 8 <= module.size_of(ty))
-                .then_some(ty)
-        }
+        (Step::Described(layout), _) => layout.fits_in(module.size_of(ty)).then_some(ty),
         _ => None,
     }
 }

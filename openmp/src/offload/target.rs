@@ -1,66 +1,17 @@
 //! `target` and the constructs that combine with it.
 
-use ompir_ir::{
-    Builder, Func, Global, Inst, IntPredicate, Intrinsic, Op, Operand, Signature, Type, Value,
-};
+use ompir_ir::{Builder, Func, IntPredicate, Intrinsic, Operand, Signature, Type, Value};
 
 use super::argument::{Argument, Binding, Cargo, Source, Usage};
 use super::launch::reverse_offload;
-use crate::builder::{Code, Mark, Prologue, Region};
+use super::{RegionMode, ThreadLimit};
+use crate::builder::{Code, Prologue, Region};
 use crate::clause::{Clauses, Sharing};
 use crate::construct::{Crew, Division, Forked, TaskKind, TeamShape};
 use crate::{
     Directive, Item, KernelLaunch, LoopNest, LoopRange, Map, OmpBuilder, TargetLoop,
     TargetParallel, TargetRegion, TargetTeams,
 };
-
-/// A kernel that the program launches.
-#[derive(Clone, Debug)]
-pub(crate) struct Kernel {
-    /// Its symbol in a device image.
-    pub(crate) name: String,
-    /// The host byte whose address stands for it.
-    pub(crate) id: Global,
-    /// The function that the kernel calls, and that the host falls back on. A front end's own
-    /// kernel has none.
-    pub(crate) region: Option<Func>,
-    pub(crate) mode: RegionMode,
-    pub(crate) thread_limit: ThreadLimit,
-    /// How many parameters it has after those of `region`.
-    pub(crate) hidden_parameters: usize,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum RegionMode {
-    /// One thread of each team runs the region, and wakes the others for parallel regions.
-    Generic,
-    /// All threads run the region, which is nothing but a parallel one.
-    Spmd,
-    /// Like `Spmd`, for a loop that needs no runtime unless its `body` calls for one. Lowering
-    /// answers the placeholder `needs_runtime`.
-    Loop { body: Func, needs_runtime: Func },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum ThreadLimit {
-    None,
-    Known(u32),
-    Unknown,
-}
-
-/// What the launch needs to know of the constructs inside a target region.
-#[derive(Debug, Default)]
-pub(crate) struct TargetFacts {
-    /// Where the region's own values begin.
-    start: Option<Mark>,
-    has_teams: bool,
-    /// Where a `teams` construct that was built on its own begins and ends.
-    teams_extent: Option<[Mark; 2]>,
-    num_teams: Option<Operand>,
-    thread_limit: Option<Operand>,
-    /// The items that reductions and `lastprivate` write, which are `tofrom` by default.
-    results: Vec<Item>,
-}
 
 /// What the body of a target region turned out to be.
 struct Shape {
@@ -243,6 +194,7 @@ impl<'p> OmpBuilder<'p> {
 
     /// Where a team is a whole block, `num_threads` can only act through the size of the block.
     fn team_size_limit(&mut self, clauses: &Clauses<'_>) -> Option<Operand> {
+        self.check_positive(clauses.num_threads, "`num_threads`");
         let Some(both) = clauses.num_threads.zip(clauses.thread_limit) else {
             return clauses.num_threads.or(clauses.thread_limit);
         };
@@ -263,61 +215,6 @@ impl<'p> OmpBuilder<'p> {
         )
     }
 
-    fn target_facts<R>(&mut self, edit: impl FnOnce(&mut TargetFacts) -> R) -> Option<R> {
-        self.regions
-            .iter_mut()
-            .find(|region| region.directive == Directive::Target)
-            .map(|region| edit(&mut region.facts))
-    }
-
-    /// The launch makes the teams, so the host must be able to evaluate their clauses.
-    pub(crate) fn tell_target_of_teams(&mut self, teams: &Clauses<'_>) {
-        let Some((start, had_teams)) = self.target_facts(|facts| {
-            (facts.num_teams, facts.thread_limit) = (teams.num_teams, teams.thread_limit);
-            facts.results.extend(teams.sharing.results());
-            (facts.start, std::mem::replace(&mut facts.has_teams, true))
-        }) else {
-            return;
-        };
-        let mut counts = [teams.num_teams, teams.thread_limit].into_iter().flatten();
-        if start.is_some_and(|start| counts.any(|count| start.precedes(self.value(count)))) {
-            self.misuse(
-                "`num_teams` and `thread_limit` must be computed outside the `target` region",
-            );
-        }
-        if had_teams {
-            self.misuse("a `target` region can hold only one `teams` construct");
-        }
-    }
-
-    pub(crate) fn note_teams_extent(&mut self, start: Mark) {
-        let end = self.mark();
-        self.target_facts(|facts| facts.teams_extent = Some([start, end]));
-    }
-
-    /// A GPU starts all teams at once, so each would repeat whatever stood beside `teams`.
-    fn check_teams_stand_alone(&mut self, body: Mark) {
-        let Some([start, end]) = self.target_facts(|facts| facts.teams_extent).flatten() else {
-            return;
-        };
-        let is_beside = |inst: Inst| !start.precedes(inst.into()) || end.precedes(inst.into());
-        let has_effect = |op: Op| {
-            op.call_site().is_some()
-                && !matches!(op, Op::Intrinsic(intrinsic, _) if intrinsic.effects().is_empty())
-                || op.access().is_some() && !matches!(op, Op::Load(_))
-        };
-        if let Some(inst) = self
-            .insts_since(body)
-            .into_iter()
-            .find(|&inst| is_beside(inst) && has_effect(self.body().op(inst)))
-        {
-            self.blame(
-                inst,
-                "nothing with an effect can stand beside `teams` in a `target` region".to_owned(),
-            );
-        }
-    }
-
     fn emit_target(
         &mut self,
         mut clauses: Clauses<'_>,
@@ -325,6 +222,7 @@ impl<'p> OmpBuilder<'p> {
         build: impl FnOnce(&mut Self) -> Shape,
     ) {
         self.refuse_on_device();
+        self.check_positive(clauses.thread_limit, "`thread_limit`");
         if clauses.offload.is_reverse {
             self.report(reverse_offload());
         }
@@ -387,6 +285,7 @@ impl<'p> OmpBuilder<'p> {
             self.program.kernels.len() - 1,
             facts.thread_limit.or(clauses.thread_limit),
         );
+        self.program.kernels[kernel].has_teams = facts.has_teams;
         self.program.kernels[kernel].thread_limit =
             match thread_limit.map(|limit| limit.as_integer(self.module())) {
                 None => ThreadLimit::None,
@@ -427,26 +326,6 @@ impl<'p> OmpBuilder<'p> {
                 })
             });
         });
-    }
-
-    /// Like clang's, but from the unit and the function instead of an inode and a line. It is a
-    /// C identifier, so that it is the same in every image.
-    fn kernel_name(&self, region: Func) -> String {
-        let stem = crate::lower::identifier(&format!(
-            "__omp_offloading_{}_{}",
-            self.program.unit,
-            self.module().symbol_name(region)
-        ));
-        let is_free = |name: &String| {
-            self.module()
-                .find_symbol(&format!("{name}.region_id"))
-                .is_none()
-        };
-        let mut candidates =
-            std::iter::once(stem.clone()).chain((1..).map(|number| format!("{stem}_{number}")));
-        candidates
-            .find(is_free)
-            .expect("there is no end of numbers")
     }
 
     /// Wraps `run` in a task, if the clauses call for one. The task has its own `copies`.

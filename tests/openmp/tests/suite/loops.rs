@@ -9,6 +9,7 @@ use crate::case::*;
 pub(crate) fn portable() -> Vec<Case> {
     cases![
         constant_ranges,
+        unsigned_literals,
         run_time_ranges,
         schedules,
         static_owners,
@@ -363,4 +364,13 @@ fn scan(b: &mut B<'_>, c: &mut Checks) {
         );
         c.holds(b, sum, 290);
     }
+}
+
+/// A literal in a clause keeps its value, although its highest bit is set.
+fn unsigned_literals(b: &mut B<'_>, checks: &mut Checks) {
+    let [sum] = zeros(b);
+    b.canonical_loop(LoopRange::up_to(500_i64).step(200_u8), |b, index| {
+        b.update(sum, |b, old| b.add(old, index));
+    });
+    checks.holds(b, sum, 600);
 }

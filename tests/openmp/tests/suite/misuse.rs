@@ -1,8 +1,8 @@
 //! Each misuse gives an error that says what is wrong, at the line that is to blame.
 
-use ompir::ir::{Ordering, Origin};
+use ompir::ir::{Block, GpuBuilder, Ordering, Origin};
 use ompir::openmp::*;
-use ompir::{Arch, Builder, Error, ModuleBuilder, Signature, Type};
+use ompir::{Arch, Builder, Error, ModuleBuilder, Signature, Type, Value};
 use ompir_test_support::{Outcome, Trial, trial};
 
 use crate::case::*;
@@ -25,6 +25,18 @@ fn named(b: &mut B<'_>, name: &str) -> ompir::ir::Variable {
 }
 
 fn idle(_: &mut B<'_>) {}
+
+/// A value and a block of a function that is longer than any other here.
+fn foreign(b: &mut B<'_>) -> (Value, Block) {
+    let mut last = None;
+    callback(b, |b, []| {
+        for _ in 0..200 {
+            let always = b.value(true);
+            last = Some(b.if_then(always, |b| (b.stack_slot(Type::I64), b.current_block())));
+        }
+    });
+    last.expect("the function has been built")
+}
 
 fn map_both(first: Map, second: Map) -> TargetRegion<'static> {
     TargetRegion::new().map(first).map(second)
@@ -123,6 +135,63 @@ const ANYWHERE: &[(&str, Build)] = &[
     ("must have fewer than 2^63", |b| {
         let everything = LoopRange::new(i64::MIN, i64::MAX).inclusive();
         here!(b.canonical_loop(everything, |_, _| {}))
+    }),
+    ("the bound 200 does not fit a signed i8", |b| {
+        here!(b.canonical_loop(LoopRange::up_to(200_u8), |_, _| {}))
+    }),
+    ("the bound 3000000000 does not fit a signed i32", |b| {
+        here!(b.for_range(0, 3_000_000_000_u32, |_, _| {}))
+    }),
+    ("1208925819614629174706176 does not fit a signed i64", |b| {
+        let nest = [LoopRange::up_to(1_i64 << 40); 2];
+        here!(b.parallel_for(ParallelFor::new(), nest, |_, _| {}))
+    }),
+    ("a nest needs at least one loop", |b| {
+        here!(b.canonical_loop([LoopRange::up_to(4); 0], |_, _| {}))
+    }),
+    ("4294967296 does not fit a signed i32", |b| {
+        here!(b.parallel(Parallel::new().num_threads(1_i64 << 32), idle))
+    }),
+    ("`num_threads` must be positive", |b| {
+        here!(b.parallel(Parallel::new().num_threads(0), idle))
+    }),
+    ("`num_teams` must be positive", |b| {
+        here!(b.target_teams(TargetTeams::new().num_teams(-1), idle))
+    }),
+    ("`thread_limit` must be positive", |b| {
+        here!(b.target(TargetRegion::new().thread_limit(0), idle))
+    }),
+    ("`allocate` has a negative length", |b| {
+        here!(b.allocate(Allocator::Default, Type::I8, -1, |_, _| {}))
+    }),
+    ("the count must be an integer", |b| {
+        here!(b.for_each_in_grid(b.float(Type::F32, 1.0), |_, _| {}))
+    }),
+    ("cannot hold a zero byte", |b| {
+        here!(b.critical("a\0", idle))
+    }),
+    ("the call has 2 arguments, but the callee takes 0", |b| {
+        let (init, combine) = (callback(b, |_, [_, _]| {}), callback(b, |_, []| {}));
+        let clauses = Parallel::new().reduction(Operator::Custom { init, combine }, named(b, "x"));
+        here!(b.parallel(clauses, idle))
+    }),
+    ("a value of another function is used", |b| {
+        let (address, _) = foreign(b);
+        b.parallel(Parallel::new(), |b| here!(b.load(Type::I64, address)))
+    }),
+    ("a value of another function", |b| {
+        let place = Place::new(foreign(b).0, Type::I64);
+        here!(b.target(TargetRegion::new().map(Map::to(place)), idle))
+    }),
+    ("a block of another function", |b| {
+        let (_, block) = foreign(b);
+        here!(b.switch_to(block))
+    }),
+    ("`x`: the path does not fit", |b| {
+        let mut layout = Descriptor::flang(3);
+        layout.dimension_size = u64::MAX;
+        let x = Place::from(named(b, "x")).described_array(layout);
+        here!(b.target(TargetRegion::new().map(Map::to(x)), idle))
     }),
     ("`x` is named in both `private` and `firstprivate`", |b| {
         let x = named(b, "x");

@@ -1,0 +1,59 @@
+//! Code that differs between targets. Every form is built, under a test that lowering answers.
+
+use ompir_ir::{Builder, Signature, Type, Value};
+
+use super::OmpBuilder;
+
+impl OmpBuilder<'_> {
+    pub(crate) fn is_gpu(&mut self) -> Value {
+        self.call(self.program.gpu_test, &[])
+    }
+
+    /// Builds one form for the host and the CPU device, and one for GPUs.
+    pub(crate) fn per_target(&mut self, cpu: impl FnOnce(&mut Self), gpu: impl FnOnce(&mut Self)) {
+        let is_gpu = self.is_gpu();
+        self.if_else(is_gpu, gpu, cpu);
+    }
+
+    /// Builds something that GPUs leave out.
+    pub(crate) fn on_cpu<R>(&mut self, cpu: impl FnOnce(&mut Self) -> R) {
+        self.per_target(|b| drop(cpu(b)), |_| {});
+    }
+
+    /// Like [`OmpBuilder::per_target`], for forms that give values.
+    pub(crate) fn values_per_target<const N: usize>(
+        &mut self,
+        cpu: impl FnOnce(&mut Self) -> [Value; N],
+        gpu: impl FnOnce(&mut Self) -> [Value; N],
+    ) -> [Value; N] {
+        let is_gpu = self.is_gpu();
+        let ((on_gpu, gpu_end), (on_cpu, cpu_end)) = self.if_else(
+            is_gpu,
+            |b| (gpu(b), b.current_block()),
+            |b| (cpu(b), b.current_block()),
+        );
+        std::array::from_fn(|index| {
+            self.phi(
+                self.type_of(on_cpu[index]),
+                &[(gpu_end, on_gpu[index]), (cpu_end, on_cpu[index])],
+            )
+        })
+    }
+
+    /// Makes lowering fail for a target on which `condition` holds, if it reaches this place.
+    pub(crate) fn refuse_if(&mut self, condition: Value, construct: &'static str) {
+        let known = self
+            .program
+            .refusals
+            .iter()
+            .find(|refusal| refusal.1 == construct)
+            .map(|refusal| refusal.0);
+        let marker = known.unwrap_or_else(|| {
+            let ty = self.module().function_type(Signature::new(Type::VOID, []));
+            let marker = self.program.module.add_function("ompir.omp.refuse", ty);
+            self.program.refusals.push((marker, construct));
+            marker
+        });
+        self.if_then(condition, |b| b.call(marker, &[]));
+    }
+}
