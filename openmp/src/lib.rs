@@ -53,6 +53,8 @@ pub use device_runtime::kernel::{KernelEnvironment, KernelMode, kernel_environme
 #[doc(hidden)]
 pub use device_runtime::{check_device_symbols, link_device_runtime};
 pub use item::{Allocator, Item};
+#[doc(hidden)]
+pub use lower::has_one_team;
 pub use lower::{Device, OffloadEntry, registration_module};
 pub use offload::{
     Captured, Descriptor, KernelArgument, KernelLaunch, Map, Mapper, Place, Requirement,

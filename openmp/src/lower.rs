@@ -13,6 +13,7 @@ mod specialise;
 use ompir_ir::{Error, Global, Linkage, Module, Symbol, VerifiedModule};
 
 pub use self::device::Device;
+pub use self::kernel::has_one_team;
 use self::reach::Reach;
 pub use self::register::{OffloadEntry, registration_module};
 use self::specialise::{Answers, specialise};

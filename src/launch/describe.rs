@@ -21,6 +21,7 @@ pub(crate) struct RuntimeNeeds(HashMap<String, Needs>);
 struct Needs {
     mode: Mode,
     max_threads: Option<u32>,
+    has_one_team: bool,
     param_names: Vec<String>,
     /// The parameter that the runtime takes for itself.
     launch_environment: Option<usize>,
@@ -37,6 +38,7 @@ impl RuntimeNeeds {
                 let needs = Needs {
                     mode: Mode::Bare,
                     max_threads: None,
+                    has_one_team: false,
                     param_names,
                     launch_environment: None,
                     reduction_bytes: 0,
@@ -62,6 +64,7 @@ impl RuntimeNeeds {
                 _ => Mode::Generic,
             };
             needs.max_threads = environment.max_threads;
+            needs.has_one_team = ompir_openmp::has_one_team(module, environment.kernel);
             needs.launch_environment = environment.launch_environment_param;
             needs.reduction_bytes = environment.reduction_bytes;
         }
@@ -122,6 +125,7 @@ impl Needs {
                 warp_size: arch.warp_size(),
             },
             grid: match self.mode {
+                _ if self.has_one_team => GridAdvice::OneBlock,
                 Mode::Bare => GridAdvice::Unknown,
                 Mode::Spmd => GridAdvice::ThreadPerIteration,
                 Mode::Generic | Mode::GenericSpmd => GridAdvice::BlockPerIteration,

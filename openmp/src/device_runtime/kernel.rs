@@ -18,7 +18,7 @@ pub enum KernelMode {
 
 /// A field of the configuration that starts every layout of the environment.
 #[derive(Clone, Copy)]
-enum Field {
+pub(crate) enum Field {
     UsesGenericStateMachine = 0,
     Mode = 2,
     MaxThreads = 4,
@@ -91,7 +91,7 @@ pub fn kernel_environments(module: &Module) -> Vec<KernelEnvironment> {
         .collect()
 }
 
-fn positive_field(module: &Module, environment: Global, field: Field) -> Option<u32> {
+pub(crate) fn positive_field(module: &Module, environment: Global, field: Field) -> Option<u32> {
     let configuration = module.const_member(module[environment].initializer?, 0)?;
     u32::try_from(module.as_signed(module.const_member(configuration, field as u64)?)?)
         .ok()

@@ -1,13 +1,13 @@
 //! The entry point of a target region on a device.
 
 use ompir_ir::{
-    Arch, AttributeFlag, AttributePlace, Builder, CallConv, CastOp, Global, IntPredicate, Linkage,
-    Module, Packing, RuntimeCall, Signature, Symbol, Type, Value, Visibility,
+    Arch, AttributeFlag, AttributePlace, Builder, CallConv, CastOp, Func, Global, IntPredicate,
+    Linkage, Module, Packing, RuntimeCall, Signature, Symbol, Type, Value, Visibility,
 };
 
 use super::Device;
 use crate::ArgumentVersion;
-use crate::device_runtime::kernel::LAUNCH_ENVIRONMENT_PARAM;
+use crate::device_runtime::kernel::{Field, LAUNCH_ENVIRONMENT_PARAM, positive_field};
 use crate::offload::{Kernel, RegionMode, ThreadLimit};
 
 const MAX_THREADS: u32 = 1024;
@@ -109,12 +109,23 @@ fn max_threads(kernel: &Kernel, arch: Arch) -> u32 {
     }
 }
 
+/// Whether the environment of `kernel` allows it only one team.
+pub fn has_one_team(module: &Module, kernel: Func) -> bool {
+    let environment = module.find_global(&environment_name(module.symbol_name(kernel)));
+    environment.and_then(|global| positive_field(module, global, Field::MaxTeams)) == Some(1)
+}
+
+fn environment_name(kernel: &str) -> String {
+    format!("{kernel}_kernel_environment")
+}
+
 /// The record from which libomptarget learns how to launch the kernel.
 fn add_environment(module: &mut Module, kernel: &Kernel, max_threads: u32) -> Global {
     let is_generic = kernel.mode == RegionMode::Generic;
     let (uses_state_machine, may_nest, mode) =
         (i128::from(is_generic), 1, if is_generic { 1 } else { 2 });
-    let (threads, teams, reduction_buffer) = ([1, max_threads.into()], [-1, -1], [0, 0]);
+    let teams = if kernel.has_teams { [-1, -1] } else { [1, 1] };
+    let (threads, reduction_buffer) = ([1, max_threads.into()], [0, 0]);
     let bytes = [uses_state_machine, may_nest, mode].map(|byte| module.const_int(Type::I8, byte));
     let numbers = [threads, teams, reduction_buffer]
         .concat()
@@ -140,7 +151,7 @@ fn add_environment(module: &mut Module, kernel: &Kernel, max_threads: u32) -> Gl
             module.const_zero(Type::PTR),
         ],
     );
-    let global = module.define_global(&format!("{}_kernel_environment", kernel.name), contents);
+    let global = module.define_global(&environment_name(&kernel.name), contents);
     module[global].is_constant = true;
     (
         module[global].symbol.linkage,

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use ompir::ir::{GpuBuilder, Ordering, RmwOp, Variable};
 use ompir::launch::{LaunchDescription, Reuse};
-use ompir::{Arch, Compiled, Compiler};
+use ompir::openmp::{OmpBuilder, Program, TargetParallel, TargetRegion};
+use ompir::{Arch, Builder, Compiled, Compiler, Module, Signature, Target, Type};
 use ompir_example_jit::{NO_KEY, group_by, keep_above, sum_above};
 use ompir_offload::{DeviceCode, TOOLS};
 use ompir_sim_core::{Device, Launch};
@@ -193,6 +195,45 @@ fn reduction_from_clang(arch: Arch) -> Outcome {
     Ok(())
 }
 
+/// Each further block would run the region again.
+fn regions_without_teams(arch: Arch) -> Outcome {
+    const THREADS: i64 = 32;
+    for runs in [1, THREADS] {
+        let mut program = Program::new("count", Target::X86_64Linux);
+        program.function("count", Signature::new(Type::VOID, [Type::PTR]), |b| {
+            let total = b.param(0);
+            let total = Variable::at(b.named("total", total), Type::I64);
+            let count =
+                |b: &mut OmpBuilder<'_>| b.atomic_update(total, RmwOp::Add, 1, Ordering::Relaxed);
+            match runs {
+                1 => b.target(TargetRegion::new(), count),
+                _ => b.target_parallel(TargetParallel::new().num_threads(runs), count),
+            };
+            b.ret_void();
+        });
+        let mut loaded = Loaded::of(Compiler::new(arch).compile(program.device_module(arch)?)?)?;
+        let total = loaded.device.upload(&[0_i64]);
+        loaded.launch(&[("total", total)])?;
+        assert_eq!(loaded.device.download::<i64>(total, 1)?, [runs]);
+    }
+    Ok(())
+}
+
+fn narrow_count(arch: Arch) -> Outcome {
+    let mut module = Module::for_arch(arch);
+    let iota = module.declare_kernel("iota", [Type::PTR]);
+    module.define(iota, |b| {
+        let (data, count) = (b.param(0), b.int(Type::I32, 3));
+        b.for_each_in_grid(count, |b, i| b.store_element(i, data, i));
+        b.ret_void();
+    });
+    let mut loaded = Loaded::of(Compiler::new(arch).compile(module)?)?;
+    let data = loaded.device.upload(&[9_i64; 4]);
+    loaded.launch(&[("0", data)])?;
+    assert_eq!(loaded.device.download::<i64>(data, 4)?, [0, 1, 2, 9]);
+    Ok(())
+}
+
 fn from_a_build_script() -> Outcome {
     let mut loaded = Loaded::new(
         ompir_example_build_script::PTX,
@@ -230,6 +271,35 @@ fn version_1_still_opens() -> Outcome {
     Ok(())
 }
 
+fn damaged_descriptions_are_refused() -> Outcome {
+    let stored = include_str!("launch-version-1.json");
+    for (old, new, complaint) in [
+        (
+            "\"spmd\"",
+            "\"simd\"",
+            "`kernels`: `mode`: unexpected \"simd\"",
+        ),
+        ("\"symbol\"", "\"label\"", "`symbol`: it is missing"),
+        (
+            "\"size\": 8",
+            "\"size\": -8",
+            "`params`: `size`: unexpected -8",
+        ),
+        ("gfx942", "gfx0", "gfx0"),
+        (
+            "\"offset\": 24",
+            "\"offset\": 18446744073709551615",
+            "but the limit is",
+        ),
+    ] {
+        let refusal = LaunchDescription::from_json(&stored.replace(old, new))
+            .and_then(|description| description.kernels[0].pack_arguments(&[], &[]))
+            .unwrap_err();
+        assert!(refusal.message().contains(complaint), "{refusal}");
+    }
+    Ok(())
+}
+
 fn many_threads_give_the_same_text() -> Outcome {
     fn is_shareable<T: Send + Sync>() {}
     is_shareable::<(
@@ -258,6 +328,11 @@ fn many_threads_give_the_same_text() -> Outcome {
 fn main() {
     let mut trials = vec![
         trial("a kernel from a build script", &TOOLS, from_a_build_script),
+        trial(
+            "damaged descriptions are refused",
+            &[],
+            damaged_descriptions_are_refused,
+        ),
         trial("version 1 still opens", &[], version_1_still_opens),
         trial(
             "many threads give the same text",
@@ -269,6 +344,8 @@ fn main() {
         ("sum", sum as fn(Arch) -> Outcome),
         ("filter", filter),
         ("group by", grouping),
+        ("a narrow count", narrow_count),
+        ("regions without teams", regions_without_teams),
         ("reduction from clang", reduction_from_clang),
     ];
     for arch in [Arch::SM_80, Arch::GFX942, Arch::GFX1100] {
