@@ -237,6 +237,10 @@ impl OmpBuilder<'_> {
             ty = next;
         }
         self.check_length(count, &name);
+        if self.module().bits_of(ty).is_none() && !self.module().is_aggregate(ty) {
+            let ty = self.module().display_type(ty);
+            self.misuse(format!("`{name}` has the type {ty}, which has no size"));
+        }
         let extent = descriptor.map_or_else(
             || Extent::Bytes(self.byte_count(ty, count)),
             Extent::Described,

@@ -227,6 +227,10 @@ const ANYWHERE: &[(&str, Build)] = &[
         let x = named(b, "x");
         here!(b.target_enter_data(Transfer::new().map(Map::from(x))))
     }),
+    ("`x[0:16]` has the type void, which has no size", |b| {
+        let x = Place::array(named(b, "x").address(), Type::VOID, 16);
+        here!(b.target(TargetRegion::new().map(Map::to(x)), idle))
+    }),
     ("`x[0:2]` is not contiguous", |b| {
         let x = Place::new(named(b, "x").address(), Type::I32).strided(0, 2, 2);
         here!(b.target(TargetRegion::new().map(Map::to(x)), idle))
