@@ -147,7 +147,7 @@ const ANYWHERE: &[(&str, Build)] = &[
         here!(b.parallel_for(ParallelFor::new(), nest, |_, _| {}))
     }),
     ("a nest needs at least one loop", |b| {
-        here!(b.canonical_loop([LoopRange::up_to(4); 0], |_, _| {}))
+        here!(b.canonical_loop([] as [LoopRange; 0], |_, _| {}))
     }),
     ("4294967296 does not fit a signed i32", |b| {
         here!(b.parallel(Parallel::new().num_threads(1_i64 << 32), idle))
