@@ -27,9 +27,9 @@ mod program;
 mod select;
 
 use ompir_ir::kernel::{Assembly, CompiledKernel};
+use ompir_ir::parallel;
 use ompir_ir::{AddrSpace, Arch, Error, ErrorKind, Func, Gfx, Module, VerifiedModule};
 use ompir_opt::lower::{Feature, Legal, legalise};
-use ompir_opt::parallel;
 
 use chip::Chip;
 pub use options::Options;
@@ -109,8 +109,10 @@ fn lower(module: &mut Module, chip: Chip) -> Result<(), Error> {
         },
     )?;
 
-    let functions: Vec<Func> = module.bodies().map(|(func, _)| func).collect();
-    for &kernel in functions.iter().filter(|&&func| module[func].is_kernel()) {
+    for (kernel, _) in module
+        .bodies()
+        .filter(|&(func, _)| module[func].is_kernel())
+    {
         let bytes = abi::hidden::start(&module.kernel_params(kernel));
         check_limit(
             module,
@@ -120,9 +122,7 @@ fn lower(module: &mut Module, chip: Chip) -> Result<(), Error> {
             "parameters",
         )?;
     }
-    parallel::edit_bodies(module, &functions, |body, module, _| {
-        prepare::prepare(body, module)
-    });
+    parallel::edit_all_bodies(module, |body, module, _| prepare::prepare(body, module));
     Ok(())
 }
 

@@ -23,17 +23,8 @@ impl Piece for &str {
 }
 
 impl Piece for u64 {
-    fn put(mut self, printer: &mut Printer<'_>) {
-        let mut digits = [0; 20];
-        let mut start = digits.len();
-        while self != 0 || start == digits.len() {
-            start -= 1;
-            digits[start] = b'0' + (self % 10) as u8;
-            self /= 10;
-        }
-        printer
-            .out
-            .extend(digits[start..].iter().map(|&digit| char::from(digit)));
+    fn put(self, printer: &mut Printer<'_>) {
+        printer.out.push_str(itoa::Buffer::new().format(self));
     }
 }
 
@@ -45,10 +36,7 @@ impl Piece for u32 {
 
 impl Piece for i128 {
     fn put(self, printer: &mut Printer<'_>) {
-        match u64::try_from(self.unsigned_abs()) {
-            Ok(magnitude) => put!(printer, if self < 0 { "-" } else { "" }, magnitude),
-            Err(_) => printer.out.push_str(&self.to_string()),
-        }
+        printer.out.push_str(itoa::Buffer::new().format(self));
     }
 }
 

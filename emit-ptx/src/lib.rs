@@ -32,7 +32,7 @@ mod variable;
 mod version;
 
 use ompir_ir::kernel::Assembly;
-use ompir_ir::{Arch, Body, Error, ErrorKind, Func, Module, VerifiedModule};
+use ompir_ir::{Arch, Body, Error, ErrorKind, Module, VerifiedModule};
 
 use crate::names::Names;
 use crate::program::Program;
@@ -72,14 +72,13 @@ pub fn emit(module: VerifiedModule, options: &Options) -> Result<Assembly, Error
         module.verify()?;
     }
     let names = Names::new(&module);
-    let functions: Vec<Func> = module.bodies().map(|(func, _)| func).collect();
     let compile = |body: &mut Body, module: &Module, func| {
         (
             func,
             function::compile(module, &names, func, std::mem::take(body), options),
         )
     };
-    let compiled = ompir_opt::parallel::edit_bodies(&mut module, &functions, compile);
+    let compiled = ompir_ir::parallel::edit_all_bodies(&mut module, compile);
     let program = Program::new(
         &module,
         &names,

@@ -32,9 +32,9 @@ pub(crate) fn function(module: &Module, func: Func, body: &Body) -> Result<Funct
         func,
         loads: LoadFacts::of(body, module, func),
         out: Function::default(),
-        values: SecondaryMap::with_capacity(body.inst_capacity()),
+        values: body.inst_table(),
         members: HashMap::new(),
-        positions: SecondaryMap::with_capacity(body.block_capacity()),
+        positions: body.block_table(),
         inputs: SecondaryMap::new(),
         reusable: HashMap::new(),
         loc: module[func].loc,
@@ -45,11 +45,11 @@ pub(crate) fn function(module: &Module, func: Func, body: &Body) -> Result<Funct
 
 /// A reverse postorder that keeps the body's own order where it can.
 fn block_order(body: &Body) -> Vec<Block> {
-    let mut ranks = SecondaryMap::<Block, u32>::with_capacity(body.block_capacity());
+    let mut ranks = body.block_table::<u32>();
     (0..)
         .zip(body.blocks())
         .for_each(|(rank, block)| ranks[block] = rank);
-    let mut is_seen = SecondaryMap::<Block, bool>::with_capacity(body.block_capacity());
+    let mut is_seen = body.block_table::<bool>();
     let (mut path, mut order): (Vec<Block>, Vec<Block>) =
         (body.blocks().take(1).collect(), Vec::new());
     while let Some(&block) = path.last() {

@@ -1,4 +1,4 @@
-//! Analyses of a body's control flow. Each is a snapshot: recompute it after the flow changes.
+//! Analyses of a body's control flow. Each is a snapshot: ask again after the flow changes.
 
 mod cfg;
 mod dominators;

@@ -8,15 +8,15 @@ mod control;
 mod layout;
 mod operands;
 
-use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use self::layout::Layout;
 pub use self::operands::Use;
 use self::operands::{Span, UseLink};
 use crate::{
-    Attachments, Block, Error, ErrorKind, Flags, Inst, Module, Name, Op, Origin, SourceLoc, Type,
-    Value, ValueKind,
+    Attachments, Block, Cfg, Error, ErrorKind, Flags, Inst, Module, Name, Op, Origin, SourceLoc,
+    Type, Value, ValueKind,
 };
 
 /// The instructions and blocks of one function.
@@ -25,13 +25,20 @@ pub struct Body {
     insts: PrimaryMap<Inst, InstData>,
     details: PrimaryMap<Inst, InstDetails>,
     block_names: PrimaryMap<Block, Option<Name>>,
+    /// How many instructions fit before the arrays must grow.
+    room: usize,
     param_count: u32,
     operands: Vec<Value>,
     /// Parallel to `operands`.
     use_links: Vec<UseLink>,
     block_operands: Vec<Block>,
     layout: Layout,
+    revision: Revision,
 }
+
+/// Tells whether a body has been edited; see [`Body::revision`].
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Revision(u32);
 
 #[derive(Clone, Debug)]
 struct InstData {
@@ -57,6 +64,12 @@ pub struct InstDetails {
     pub origin: Origin,
 }
 
+/// What a full array of `len` grows by. Passes add little to most bodies, so doubling would leave
+/// a large module's memory half empty.
+fn growth(len: usize) -> usize {
+    len / 4 + 16
+}
+
 impl Body {
     /// A body with parameters of these types, and no block yet.
     pub fn new(params: &[Type]) -> Self {
@@ -70,6 +83,60 @@ impl Body {
         body
     }
 
+    /// Makes room for about so many more instructions.
+    #[doc(hidden)]
+    pub fn reserve(&mut self, insts: usize) {
+        self.make_room(insts);
+        self.operands.reserve_exact(insts * 7 / 4);
+        self.use_links.reserve_exact(insts * 7 / 4);
+        self.block_operands.reserve_exact(insts / 4);
+        self.block_names.reserve_exact(insts / 8);
+        self.layout.reserve_blocks(insts / 8);
+    }
+
+    #[cold]
+    fn make_room(&mut self, insts: usize) {
+        self.room = self.room.max(self.insts.len() + insts);
+        self.insts.reserve_exact(insts);
+        self.details.reserve_exact(insts);
+        self.layout.reserve_insts(insts);
+    }
+
+    /// The control-flow graph. It is kept, with what is found from it, until the flow changes.
+    pub fn cfg(&self) -> Cfg {
+        let cfg = self.layout.cfg.get_or_init(|| Cfg::new(self));
+        debug_assert!(cfg.describes(self), "an edit has left a stale graph");
+        cfg.clone()
+    }
+
+    /// What changes whenever the computation does. Jumps and the entries of phis do not count, so
+    /// a block that is put on an edge or taken off it goes unnoticed.
+    #[doc(hidden)]
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    #[inline]
+    fn revise(&mut self) {
+        self.revision.0 = self.revision.0.wrapping_add(1);
+    }
+
+    /// A side table with room for every instruction made so far.
+    #[doc(hidden)]
+    pub fn inst_table<V: Clone + Default>(&self) -> SecondaryMap<Inst, V> {
+        let mut table = SecondaryMap::new();
+        table.resize(self.inst_capacity());
+        table
+    }
+
+    /// A side table with room for every block made so far.
+    #[doc(hidden)]
+    pub fn block_table<V: Clone + Default>(&self) -> SecondaryMap<Block, V> {
+        let mut table = SecondaryMap::new();
+        table.resize(self.block_capacity());
+        table
+    }
+
     /// The parameters.
     pub fn params(&self) -> impl ExactSizeIterator<Item = Inst> + Clone + use<> {
         (0..self.param_count).map(Inst::from_u32)
@@ -81,30 +148,38 @@ impl Body {
     }
 
     /// How many instructions have been created: a bound for side tables.
+    #[inline]
     pub fn inst_capacity(&self) -> usize {
         self.insts.len()
     }
 
     /// How many blocks have been created: a bound for side tables.
+    #[inline]
     pub fn block_capacity(&self) -> usize {
         self.block_names.len()
     }
 
     /// Creates an instruction that is not yet in a block. `ty` is [`Type::VOID`] if it has no result.
     pub fn create_inst(&mut self, op: Op, ty: Type, operands: &[Value], blocks: &[Block]) -> Inst {
-        let (flags, first_use) = (Flags::empty(), None.into());
+        if self.insts.len() >= self.room {
+            self.make_room(growth(self.insts.len()));
+        }
         let inst = self.insts.push(InstData {
             op,
             ty,
-            flags,
-            operands: Span::default(),
-            blocks: Span::default(),
-            first_use,
+            flags: Flags::empty(),
+            operands: Span::at(self.operands.len(), operands.len()),
+            blocks: Span::at(self.block_operands.len(), blocks.len()),
+            first_use: None.into(),
         });
         self.details.push(InstDetails::default());
         self.layout.add_inst();
-        self.set_operands(inst, operands);
-        self.set_block_operands(inst, blocks);
+        for &value in operands {
+            self.push_operand(inst, value);
+        }
+        if !blocks.is_empty() {
+            self.block_operands.extend_from_slice(blocks);
+        }
         inst
     }
 
@@ -155,12 +230,15 @@ impl Body {
     /// Changes what `inst` does, keeping its operands and flags.
     pub fn set_op(&mut self, inst: Inst, op: Op) {
         self.insts[inst].op = op;
+        self.layout.note_edit_of(inst);
+        self.revise();
     }
 
     /// Makes `inst` another operation of the same type in the same place, with no flags or
     /// metadata. Its uses stay.
     pub fn rewrite(&mut self, inst: Inst, op: Op, operands: &[Value], blocks: &[Block]) {
-        (self.insts[inst].op, self.insts[inst].flags) = (op, Flags::empty());
+        self.set_op(inst, op);
+        self.insts[inst].flags = Flags::empty();
         self.details[inst].metadata = Attachments::EMPTY;
         self.set_operands(inst, operands);
         self.set_block_operands(inst, blocks);
@@ -175,6 +253,7 @@ impl Body {
     /// Changes the type of the result of `inst`.
     pub fn set_type(&mut self, inst: Inst, ty: Type) {
         self.insts[inst].ty = ty;
+        self.revise();
     }
 
     /// The type of `value`.
@@ -194,15 +273,19 @@ impl Body {
 
     /// Replaces the flags of `inst`.
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
-        self.insts[inst].flags = flags;
+        if std::mem::replace(&mut self.insts[inst].flags, flags) != flags {
+            self.revise();
+        }
     }
 
     /// The name, metadata and locations of `inst`.
+    #[inline]
     pub fn details(&self, inst: Inst) -> &InstDetails {
         &self.details[inst]
     }
 
     /// The name, metadata and locations of `inst`, to change.
+    #[inline]
     pub fn details_mut(&mut self, inst: Inst) -> &mut InstDetails {
         &mut self.details[inst]
     }
@@ -230,8 +313,7 @@ impl Body {
     /// Takes `inst` out of its block and drops its operands. Its own uses must go too.
     pub fn remove_inst(&mut self, inst: Inst) {
         self.unplace(inst);
-        self.set_operands(inst, &[]);
-        self.set_block_operands(inst, &[]);
+        self.clear_operands(inst);
     }
 
     /// Gives every use of `inst` to `value`, and removes `inst`.

@@ -285,11 +285,10 @@ impl Module {
     /// The value read as signed, if it is a constant scalar integer.
     #[inline]
     pub fn as_signed(&self, value: impl Into<Value>) -> Option<i128> {
-        let constant = value.into().as_const()?;
-        Some(sign_extend(
-            self.as_unsigned(constant)?,
-            self.const_type(constant).as_int()?,
-        ))
+        match *self.constants.get(value.into().as_const()?.index()) {
+            (ty, ConstKind::Int(bits)) => Some(sign_extend(bits, ty.as_int()?)),
+            _ => None,
+        }
     }
 
     /// The value, if it is a constant scalar float of at most 64 bits.

@@ -30,7 +30,17 @@ impl Effects {
 
 impl Body {
     /// What `inst` may do besides giving a result.
+    #[inline]
     pub fn effects(&self, module: &Module, inst: Inst) -> Effects {
+        match self.op(inst) {
+            Op::Binary(op) if !op.is_int_division() => Effects::empty(),
+            Op::Cast(_) | Op::ICmp(_) | Op::Gep(_) | Op::Select => Effects::empty(),
+            _ => self.rarer_effects(module, inst),
+        }
+    }
+
+    #[inline(never)]
+    fn rarer_effects(&self, module: &Module, inst: Inst) -> Effects {
         let ordered = Effects::all() - Effects::CONVERGENT;
         match self.op(inst) {
             Op::Binary(op) if op.is_int_division() => {

@@ -24,6 +24,8 @@ mod module;
 mod name;
 mod namer;
 mod op;
+#[doc(hidden)]
+pub mod parallel;
 mod promote;
 mod runtime;
 mod source_loc;
@@ -38,6 +40,8 @@ mod verify;
 
 pub use analysis::{Cfg, Dominators, Loop, Loops};
 pub use attribute::*;
+#[doc(hidden)]
+pub use body::Revision;
 pub use body::{Body, InstDetails, Use};
 pub use builder::{
     Axis, Builder, Cursor, Editor, FunctionBuilder, GpuBuilder, LoopExits, ModuleBuilder, Operand,

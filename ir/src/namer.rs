@@ -68,10 +68,16 @@ impl Namer {
             last_suffixes: HashMap::new(),
             symbols: HashMap::new(),
         };
-        let (legal, illegal): (Vec<_>, Vec<_>) = module
-            .symbols()
-            .partition(|&symbol| dialect.is_legal(module.symbol_name(symbol)));
-        for symbol in legal.into_iter().chain(illegal) {
+        let mut illegal = Vec::new();
+        for symbol in module.symbols() {
+            let name = module.symbol_name(symbol);
+            if dialect.is_legal(name) && namer.taken.insert(name.to_owned()) {
+                namer.symbols.insert(symbol, name.to_owned());
+            } else {
+                illegal.push(symbol);
+            }
+        }
+        for symbol in illegal {
             let name = namer.fresh(module.symbol_name(symbol));
             namer.symbols.insert(symbol, name);
         }

@@ -57,19 +57,14 @@ impl Body {
     /// Turns `slots` into SSA values. Each comes with its [`Body::promotable_type`], and runs
     /// at most once in a call.
     #[doc(hidden)]
-    pub fn promote_slots(
-        &mut self,
-        module: &Module,
-        cfg: &Cfg,
-        dominators: &Dominators,
-        slots: &[(Inst, Type)],
-    ) {
+    pub fn promote_slots(&mut self, module: &Module, slots: &[(Inst, Type)]) {
+        let cfg = self.cfg();
         let mut promotion = Promotion {
             module,
-            cfg,
-            dominators,
+            cfg: &cfg,
+            dominators: cfg.dominators(),
             variables: PrimaryMap::with_capacity(slots.len()),
-            owners: SecondaryMap::with_capacity(self.inst_capacity()),
+            owners: self.inst_table(),
             phis: Vec::new(),
             body: self,
         };
@@ -112,8 +107,7 @@ impl Module {
                     body.set_flags(slot, Flags::empty());
                     slots.extend(body.promotable_type(module, slot).map(|ty| (slot, ty)));
                 }
-                let cfg = Cfg::new(body);
-                body.promote_slots(module, &cfg, &Dominators::new(&cfg), &slots);
+                body.promote_slots(module, &slots);
             });
         }
     }
@@ -174,7 +168,7 @@ impl Promotion<'_> {
 
     fn place_phis(&mut self) {
         let mut frontiers = None;
-        let mut last_placed = SecondaryMap::<Block, PackedOption<Var>>::new();
+        let mut last_placed = self.body.block_table::<PackedOption<Var>>();
         let mut pending = Vec::new();
         for (var, variable) in self.variables.iter().rev() {
             let Some(scope) = variable.scope else {

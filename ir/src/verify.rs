@@ -24,7 +24,7 @@ use self::constant::Constants;
 use self::types::Types;
 use crate::{
     AliasData, AttributeFlag, CallConv, ConstKind, Error, ErrorKind, Func, GlobalVariable, Linkage,
-    Module, Symbol, Type, TypeKind, Visibility,
+    Module, Symbol, Type, TypeKind, Visibility, parallel,
 };
 
 /// Why a rule is broken. Whoever knows the place makes an [`Error`] of it.
@@ -41,19 +41,20 @@ use require;
 
 struct Verifier<'m> {
     module: &'m Module,
-    types: Types<'m>,
+    types: &'m Types<'m>,
     constants: Constants,
     attributes: Attributes,
 }
 
 pub(crate) fn module(module: &Module) -> Result<(), Error> {
     let types = Types::new(module)?;
-    let mut verifier = Verifier {
+    let start = || Verifier {
         module,
-        types,
+        types: &types,
         constants: Constants::default(),
         attributes: Attributes::default(),
     };
+    let mut verifier = start();
     for symbol in module.symbols() {
         verifier.symbol(symbol).map_err(|why| {
             Error::new(
@@ -63,14 +64,16 @@ pub(crate) fn module(module: &Module) -> Result<(), Error> {
             .at(module.symbol(symbol).origin)
         })?;
     }
-    for (func, body) in module.bodies() {
+    let bodies: Vec<_> = module.bodies().collect();
+    let size = bodies.iter().map(|(_, body)| body.inst_capacity()).sum();
+    let verdicts = parallel::map_with(bodies, size, start, |verifier, (func, body)| {
         verifier.body(func, body).map_err(|error| {
             error
                 .in_function(module.symbol_name(func))
                 .at(module[func].symbol.origin)
-        })?;
-    }
-    Ok(())
+        })
+    });
+    verdicts.into_iter().collect()
 }
 
 impl Verifier<'_> {

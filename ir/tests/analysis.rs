@@ -1,6 +1,6 @@
 //! The flow analyses against their definitions, on random graphs.
 
-use ompir_ir::{Block, Body, Cfg, Dominators, Loops, Op, Type};
+use ompir_ir::{Block, Body, Dominators, Op, Type};
 
 fn random_body(random: &mut fastrand::Rng) -> (Body, Vec<Block>) {
     let mut body = Body::new(&[]);
@@ -34,9 +34,9 @@ fn analyses_match_their_definitions() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..1000 {
         let (body, blocks) = random_body(&mut random);
-        let cfg = Cfg::new(&body);
-        let (dominators, post_dominators) = (Dominators::new(&cfg), Dominators::post(&cfg));
-        let loops = Loops::new(&cfg, &dominators);
+        let cfg = body.cfg();
+        let (dominators, post_dominators) = (cfg.dominators(), Dominators::post(&cfg));
+        let loops = cfg.loops();
         let live = reached(&body, blocks[0], None);
         let exits_from = |start, avoided| {
             reached(&body, start, avoided)

@@ -3,8 +3,8 @@
 //! operations unsigned.
 
 use ompir_ir::{
-    BinaryOp, Block, Body, CastOp, Cfg, Dominators, Flags, Func, Inst, IntPredicate, Intrinsic,
-    Module, Op, Value,
+    BinaryOp, Block, Body, CastOp, Cfg, Flags, Func, Inst, IntPredicate, Intrinsic, Module, Op,
+    Value,
 };
 use smallvec::SmallVec;
 
@@ -40,7 +40,7 @@ impl Outcomes {
 
 pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
     let cfg = flow::prune(body, module);
-    let dominators = Dominators::new(&cfg);
+    let dominators = cfg.dominators();
     let mut prover = Prover {
         facts: Facts::new(body, module, func),
         relations: ScopedMap::new(),
@@ -55,7 +55,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
             prover.facts.set(inst, known);
         }
         prover.scope_end = scope.end;
-        prover.relations.enter(&dominators, block);
+        prover.relations.enter(dominators, block);
         prover.enter(&cfg, block);
         let mut cursor = prover.body.first_inst(block);
         while let Some(inst) = cursor {

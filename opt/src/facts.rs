@@ -5,10 +5,11 @@
 
 use ompir_ir::{
     BinaryOp, Body, CastOp, Flags, Func, Inst, IntPredicate, Intrinsic, Module, Op, Value,
-    ValueKind, sign_extend,
+    ValueKind,
 };
 
 /// The width of `value`'s type, if facts are kept for it.
+#[inline]
 pub(crate) fn width(body: &Body, module: &Module, value: Value) -> Option<u32> {
     body.value_type(module, value)
         .as_int()
@@ -21,6 +22,11 @@ pub(crate) const fn mask(bits: u32) -> u64 {
     } else {
         (1 << bits) - 1
     }
+}
+
+/// The low `bits` bits of `value`, read as signed. It is far cheaper than in 128 bits.
+const fn signed(value: u64, bits: u32) -> i64 {
+    (value as i64) << (64 - bits) >> (64 - bits)
 }
 
 /// The least and the greatest of some numbers.
@@ -72,13 +78,12 @@ pub(crate) struct Known {
 
 impl Known {
     pub(crate) const fn nothing(bits: u32) -> Self {
-        let (min, max) = signed_limits(bits);
         Self {
             bits,
             zeros: 0,
             ones: 0,
-            min: min as i64,
-            max: max as i64,
+            min: i64::MIN >> (64 - bits),
+            max: i64::MAX >> (64 - bits),
         }
     }
 
@@ -117,14 +122,12 @@ impl Known {
 
     fn from_bits(bits: u32, zeros: u64, ones: u64) -> Self {
         let (zeros, ones, sign) = (zeros & mask(bits), ones & mask(bits), 1 << (bits - 1));
-        let least = sign_extend((ones | sign & !zeros).into(), bits);
-        let greatest = sign_extend((!zeros & !(sign & !ones)).into(), bits);
         Self {
             bits,
             zeros,
             ones,
-            min: least as i64,
-            max: greatest as i64,
+            min: signed(ones | sign & !zeros, bits),
+            max: signed(!zeros & !(sign & !ones), bits),
         }
     }
 
@@ -229,15 +232,16 @@ impl Facts {
     }
 
     /// What is known of `value`, unless it is not an integer of up to 64 bits.
+    #[inline(always)]
     pub(crate) fn of(&self, body: &Body, module: &Module, value: Value) -> Option<Known> {
         let bits = width(body, module, value)?;
         let known = match value.kind() {
             ValueKind::Inst(inst) => self.table.get(inst.as_u32() as usize).copied().flatten(),
             ValueKind::Const(constant) => module
-                .as_signed(constant)
-                .map(|number| Known::exactly(bits, number as i64)),
+                .as_unsigned(constant)
+                .map(|number| Known::exactly(bits, signed(number as u64, bits))),
         };
-        Some(known.unwrap_or(Known::nothing(bits)))
+        Some(known.unwrap_or_else(|| Known::nothing(bits)))
     }
 
     /// Sets what is known of `inst`.
@@ -250,6 +254,7 @@ impl Facts {
     }
 
     /// Works out what is known of `inst` from its operands.
+    #[inline]
     pub(crate) fn learn(&mut self, body: &Body, module: &Module, inst: Inst) -> Option<Known> {
         let bits = width(body, module, inst.into())?;
         let known = self
@@ -558,7 +563,7 @@ mod tests {
                 for result in pairs().filter_map(|(_, _, a, b)| crate::fold::binary(op, a, b, BITS))
                 {
                     assert!(
-                        admits(known, sign_extend(result, BITS) as i64),
+                        admits(known, signed(result as u64, BITS)),
                         "{op:?} of {left:?} and {right:?} is not {known:?}"
                     );
                 }

@@ -73,25 +73,22 @@ fn repeat(body: &mut Body, module: &Module, steps: &[Step]) {
 /// Removes unreachable blocks, and phi entries that have no edge or repeat another. Afterwards a
 /// phi has exactly one entry for each predecessor in the graph that is returned.
 pub(crate) fn prune(body: &mut Body, module: &Module) -> Cfg {
-    let mut cfg = Cfg::new(body);
-    let dead: Vec<Block> = body
-        .blocks()
-        .filter(|&block| !cfg.is_reachable(block))
-        .collect();
-    for &block in &dead {
-        while let Some(inst) = body.last_inst(block) {
-            edit::erase(body, module, inst);
+    let mut cfg = body.cfg();
+    if body.blocks().count() != cfg.reverse_postorder().len() {
+        let is_dead = |&block: &Block| !cfg.is_reachable(block);
+        for block in body.blocks().filter(is_dead).collect::<Vec<_>>() {
+            while let Some(inst) = body.last_inst(block) {
+                edit::erase(body, module, inst);
+            }
+            body.remove_block(block);
         }
-        body.remove_block(block);
-    }
-    if !dead.is_empty() {
-        cfg = Cfg::new(body);
+        cfg = body.cfg();
     }
     let mut awaited_by = SecondaryMap::<Block, PackedOption<Inst>>::new();
     for &block in cfg.reverse_postorder() {
         let predecessors = cfg.predecessors(block);
         let mut cursor = body.first_inst(block);
-        while let Some(phi) = cursor.filter(|&inst| body.op(inst) == Op::Phi) {
+        while let Some(phi) = cursor.filter(|&inst| matches!(body.op(inst), Op::Phi)) {
             cursor = body.next_inst(phi);
             if body.operands(phi).len() != predecessors.len() {
                 predecessors
@@ -258,7 +255,7 @@ pub(crate) fn drop_branch_weights(body: &mut Body, module: &Module, inst: Inst) 
 
 /// Appends each block to its only predecessor, where that jumps to it.
 fn merge_chains(body: &mut Body, _: &Module, cfg: &Cfg) -> bool {
-    let mut heads = SecondaryMap::<Block, PackedOption<Block>>::new();
+    let mut heads = body.block_table::<PackedOption<Block>>();
     let mut is_changed = false;
     for &head in cfg.reverse_postorder() {
         while let Some(jump) = body.last_inst(head).filter(|&last| body.op(last) == Op::Br)

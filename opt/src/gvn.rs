@@ -5,9 +5,7 @@ mod memory;
 
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
-use ompir_ir::{
-    BinaryOp, Block, Body, CallSite, Dominators, Effects, Func, Inst, Module, Op, Type, Value,
-};
+use ompir_ir::{BinaryOp, Block, Body, CallSite, Effects, Func, Inst, Module, Op, Type, Value};
 
 use self::memory::KnownMemory;
 use crate::{edit, flow};
@@ -28,8 +26,8 @@ enum Expression {
 
 pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
     let cfg = flow::prune(body, module);
-    let dominators = Dominators::new(&cfg);
-    let mut memory = KnownMemory::new(body, module, func, &cfg, &dominators);
+    let dominators = cfg.dominators();
+    let mut memory = KnownMemory::new(body, module, func, &cfg, dominators);
     // In preorder, an entry that does not dominate the current block never will again.
     let mut leaders =
         HashMap::<Expression, Inst>::with_capacity((body.inst_capacity() / 2).min(MAX_LEADERS));

@@ -12,13 +12,13 @@ mod splice;
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
 use ompir_ir::{
-    AttributeFlag, AttributePlace, Body, Error, Func, Inst, Module, Op, TailCall, Value,
+    AttributeFlag, AttributePlace, Body, Error, Func, Inst, Module, Op, TailCall, Value, parallel,
 };
 
 use crate::address::Address;
 use crate::pass::is_optimisable;
 use crate::references::References;
-use crate::{Remark, cost, flow, gvn, parallel, simplify, sroa, symbols};
+use crate::{Remark, cost, flow, gvn, simplify, sroa, symbols};
 
 /// Bounds the rounds in one caller, and the depth of calls that inlining itself makes direct.
 const MAX_DEPTH: u32 = 6;

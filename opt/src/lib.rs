@@ -19,7 +19,6 @@ pub mod loads;
 mod loops;
 pub mod lower;
 pub mod maths;
-pub mod parallel;
 mod pass;
 mod pipeline;
 mod references;

@@ -18,7 +18,7 @@ pub struct LoadFacts {
 impl LoadFacts {
     /// The facts about `body`, which belongs to `func`. They last until it is changed.
     pub fn of(body: &Body, module: &Module, func: Func) -> Self {
-        let cfg = Cfg::new(body);
+        let cfg = body.cfg();
         let insts = || {
             cfg.reverse_postorder()
                 .iter()

@@ -18,8 +18,6 @@ use crate::flow;
 /// The loops of a body, with the analyses that found them.
 struct Nest {
     cfg: Cfg,
-    dominators: Dominators,
-    loops: Loops,
 }
 
 /// A loop with one way in and one way round.
@@ -48,33 +46,36 @@ impl Nest {
         cfg.reverse_postorder()
             .iter()
             .find(|&&block| flow::is_cycle_header(&cfg, block))?;
-        let nest = Self::of(cfg);
+        let nest = Self { cfg };
         let mut is_changed = false;
-        for id in nest.loops.iter().filter(|&id| nest.preheader(id).is_none()) {
+        for id in nest
+            .loops()
+            .iter()
+            .filter(|&id| nest.preheader(id).is_none())
+        {
             is_changed |= nest.add_preheader(body, id).is_some();
         }
         Some(if is_changed {
-            Self::of(Cfg::new(body))
+            Self { cfg: body.cfg() }
         } else {
             nest
         })
     }
 
-    fn of(cfg: Cfg) -> Self {
-        let dominators = Dominators::new(&cfg);
-        Self {
-            loops: Loops::new(&cfg, &dominators),
-            cfg,
-            dominators,
-        }
+    fn loops(&self) -> &Loops {
+        self.cfg.loops()
+    }
+
+    fn dominators(&self) -> &Dominators {
+        self.cfg.dominators()
     }
 
     fn entries(&self, id: Loop) -> impl Iterator<Item = Block> {
         self.cfg
-            .predecessors(self.loops.header(id))
+            .predecessors(self.loops().header(id))
             .iter()
             .copied()
-            .filter(move |&source| !self.loops.contains(id, source))
+            .filter(move |&source| !self.loops().contains(id, source))
     }
 
     fn preheader(&self, id: Loop) -> Option<Block> {
@@ -82,7 +83,7 @@ impl Nest {
     }
 
     fn add_preheader(&self, body: &mut Body, id: Loop) -> Option<()> {
-        let header = self.loops.header(id);
+        let header = self.loops().header(id);
         if body
             .insts(header)
             .find(|&inst| body.op(inst) != Op::Phi)
@@ -99,7 +100,7 @@ impl Nest {
         for phi in body.phi_list(header) {
             let entries: SmallVec<[_; 4]> = body
                 .phi_entries(phi)
-                .filter(|entry| !self.loops.contains(id, entry.0))
+                .filter(|entry| !self.loops().contains(id, entry.0))
                 .collect();
             let mut start = entries[0].1;
             if entries.iter().any(|entry| entry.1 != start) {
@@ -109,7 +110,7 @@ impl Nest {
                     .for_each(|(source, value)| body.push_entry(merged, value, source));
                 start = merged.into();
             }
-            body.retain_phi_entries(phi, |source, _| self.loops.contains(id, source));
+            body.retain_phi_entries(phi, |source, _| self.loops().contains(id, source));
             body.push_entry(phi, start, preheader);
         }
         Some(())
@@ -123,8 +124,8 @@ impl Nest {
         Some(Shape {
             id,
             preheader,
-            header: self.loops.header(id),
-            latch: only(self.loops.latches(&self.cfg, id))?,
+            header: self.loops().header(id),
+            latch: only(self.loops().latches(&self.cfg, id))?,
         })
     }
 
@@ -133,11 +134,11 @@ impl Nest {
         value
             .as_inst()
             .and_then(|inst| body.block_of(inst))
-            .is_none_or(|block| !self.loops.contains(id, block))
+            .is_none_or(|block| !self.loops().contains(id, block))
     }
 
     fn insts<'a>(&'a self, body: &'a Body, id: Loop) -> impl Iterator<Item = Inst> + Clone {
-        self.loops
+        self.loops()
             .blocks(id)
             .iter()
             .flat_map(|&block| body.insts(block))
@@ -176,7 +177,7 @@ impl Nest {
             body.block_operands(branch)
                 .iter()
                 .copied()
-                .find(|&target| !self.loops.contains(shape.id, target))?,
+                .find(|&target| !self.loops().contains(shape.id, target))?,
         ))
     }
 }

@@ -25,7 +25,7 @@ mod to_vendor;
 mod unlisted;
 mod wide;
 
-use ompir_ir::{AddrSpace, Body, Error, ErrorKind, Func, Inst, Intrinsic, Module, RmwOp, Type};
+use ompir_ir::{AddrSpace, Body, Error, ErrorKind, Inst, Intrinsic, Module, RmwOp, Type};
 
 pub use self::bind::{bind_target, place_stack_slots};
 pub use self::data::{InitialBytes, Relocation, initial_bytes};
@@ -133,11 +133,10 @@ fn edit_all(
     module: &mut Module,
     step: impl Fn(&mut Body, &Module) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
-    let functions: Vec<Func> = module.bodies().map(|(func, _)| func).collect();
     let edit = |body: &mut Body, module: &Module, func| {
         step(body, module).map_err(|error| error.in_function(module.symbol_name(func)))
     };
-    crate::parallel::edit_bodies(module, &functions, edit)
+    ompir_ir::parallel::edit_all_bodies(module, edit)
         .into_iter()
         .collect()
 }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use ompir_ir::{AttributeFlag, Body, Error, ErrorKind, Func, Module};
+use ompir_ir::{AttributeFlag, Body, Error, ErrorKind, Func, Module, Revision, parallel};
+use smallvec::SmallVec;
 
-use crate::{Remark, parallel};
+use crate::Remark;
 
 /// A transformation of a whole module. It may leave remarks.
 pub type ModulePass = fn(&mut Module, &mut Vec<Remark>) -> Result<(), Error>;
@@ -25,6 +26,7 @@ pub struct Pass {
 enum Action {
     Module(ModulePass),
     Body(BodyPass),
+    CleanUp(BodyPass),
 }
 
 impl Pass {
@@ -46,6 +48,16 @@ impl Pass {
         }
     }
 
+    /// A pass over each body that has little to do on its own result. Within a series of such
+    /// passes it skips a body that has not been revised since it last saw it.
+    pub(crate) const fn cleaning(name: &'static str, summary: &'static str, run: BodyPass) -> Self {
+        Self {
+            name,
+            summary,
+            action: Action::CleanUp(run),
+        }
+    }
+
     /// Its name on the command line.
     pub const fn name(&self) -> &'static str {
         self.name
@@ -56,13 +68,25 @@ impl Pass {
         self.summary
     }
 
-    fn as_body_pass(&self) -> Option<BodyPass> {
+    fn is_on_bodies(&self) -> bool {
+        !matches!(self.action, Action::Module(_))
+    }
+
+    fn run_on_body(&self, body: &mut Body, module: &Module, func: Func, cleaned: &mut Cleaned) {
         match self.action {
-            Action::Body(run) => Some(run),
-            Action::Module(_) => None,
+            Action::Body(run) => run(body, module, func),
+            Action::CleanUp(run) if !cleaned.contains(&(self.name, body.revision())) => {
+                run(body, module, func);
+                cleaned.retain(|&mut (_, revision)| revision == body.revision());
+                cleaned.push((self.name, body.revision()));
+            }
+            Action::CleanUp(_) | Action::Module(_) => {}
         }
     }
 }
+
+/// The clean-up passes that have run on one body, and how each left it.
+type Cleaned = SmallVec<[(&'static str, Revision); 4]>;
 
 /// What running passes has to say.
 #[derive(Clone, Debug, Default)]
@@ -139,17 +163,21 @@ impl<'a> Runner<'a> {
         // Unless someone looks in between, a body goes through a series of passes while it is in cache.
         let is_watched = self.verifies_each || self.observer.is_some();
         let fuses = |first: &Pass, second: &Pass| {
-            !is_watched && first.as_body_pass().and(second.as_body_pass()).is_some()
+            !is_watched && first.is_on_bodies() && second.is_on_bodies()
         };
+        let mut cleaned = Vec::new();
         for series in passes.chunk_by(fuses) {
             let first = &series[0];
             let times = match first.action {
                 Action::Module(run) => {
+                    cleaned.clear();
                     let start = self.is_timed.then(Instant::now);
                     run(module, &mut self.report.remarks)?;
                     start.iter().map(Instant::elapsed).collect()
                 }
-                Action::Body(_) => self.run_on_bodies(module, series),
+                Action::Body(_) | Action::CleanUp(_) => {
+                    self.run_on_bodies(module, series, &mut cleaned)
+                }
             };
             self.report
                 .timings
@@ -170,18 +198,25 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    fn run_on_bodies(&self, module: &mut Module, series: &[Pass]) -> Vec<Duration> {
+    fn run_on_bodies(
+        &self,
+        module: &mut Module,
+        series: &[Pass],
+        cleaned: &mut Vec<Cleaned>,
+    ) -> Vec<Duration> {
         let funcs: Vec<Func> = module
             .bodies()
             .map(|(func, _)| func)
             .filter(|&func| is_optimisable(module, func))
             .collect();
         let is_timed = self.is_timed;
-        let times = parallel::edit_bodies(module, &funcs, |body, module, func| {
+        cleaned.resize(funcs.len(), Cleaned::new());
+        let work = funcs.into_iter().zip(cleaned);
+        let times = parallel::edit_bodies_with(module, work, |body, module, func, cleaned| {
             let mut times = Vec::new();
-            for run in series.iter().filter_map(Pass::as_body_pass) {
+            for pass in series {
                 let start = is_timed.then(Instant::now);
-                run(body, module, func);
+                pass.run_on_body(body, module, func, cleaned);
                 times.extend(start.map(|start| start.elapsed()));
             }
             times

@@ -22,12 +22,12 @@ passes! {
     INLINE = on_module("inline", inline::run, "Inline calls, and then those that become direct");
     SROA = on_bodies("sroa", sroa::run, "Split stack slots and promote them to values");
     ARRAYS = on_bodies("arrays", sroa::indexed::run, "Promote small arrays with run-time indices too");
-    SIMPLIFY = on_bodies("simplify", simplify::run, "Fold constants and simplify instructions");
+    SIMPLIFY = cleaning("simplify", simplify::run, "Fold constants and simplify instructions");
     SCCP = on_bodies("sccp", sccp::run, "Find constants through phis and branches");
     FLOW = on_bodies("flow", flow::run, "Merge and remove blocks, and turn short branches into selects");
-    GVN = on_bodies("gvn", gvn::run, "Remove repeated computations, loads and stores");
+    GVN = cleaning("gvn", gvn::run, "Remove repeated computations, loads and stores");
     SPACES = on_bodies("spaces", spaces::run, "Give generic pointers the address space that they point into");
-    CONDITIONS = on_bodies("conditions", conditions::run, "Use what branches prove");
+    CONDITIONS = cleaning("conditions", conditions::run, "Use what branches prove");
     ROTATE = on_bodies("rotate", rotate::run, "Move each loop's test to its bottom");
     HOIST = on_bodies("hoist", hoist::run, "Move invariant code out of loops");
     CARRY = on_bodies("carry", carry::run, "Keep in registers what a loop accumulates in memory");
@@ -36,7 +36,7 @@ passes! {
     STRENGTH = on_bodies("strength", strength::run, "Advance pointers instead of computing addresses");
     WIDEN = on_bodies("widen", widen::run, "Merge adjacent loads and stores for NVIDIA");
     SINK = on_bodies("sink", sink::run, "Move computations to the paths that need them");
-    DCE = on_bodies("dce", dce::run, "Remove instructions that nothing needs");
+    DCE = cleaning("dce", dce::run, "Remove instructions that nothing needs");
 }
 
 /// What `-O0` runs.

@@ -23,11 +23,13 @@ impl References {
                 Symbol::Func(func) => {
                     pending.extend(module[func].personality);
                     if let Some(body) = &module[func].body {
-                        pending.extend(
-                            body.all_insts()
-                                .flat_map(|inst| body.operands(inst))
-                                .filter_map(|operand| operand.as_const()),
-                        );
+                        for inst in body.all_insts() {
+                            pending.extend(
+                                body.operands(inst)
+                                    .iter()
+                                    .filter_map(|operand| operand.as_const()),
+                            );
+                        }
                     }
                 }
                 Symbol::Global(global) => pending.extend(module[global].initializer),

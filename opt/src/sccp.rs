@@ -30,7 +30,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
     let mut solver = Solver {
         body,
         module,
-        values: SecondaryMap::with_capacity(body.inst_capacity()),
+        values: body.inst_table(),
         reached: EntitySet::new(),
         edges: HashSet::new(),
         new_blocks: vec![body.entry()],

@@ -20,8 +20,8 @@ mod select;
 
 use cranelift_entity::EntitySet;
 use ompir_ir::{
-    BinaryOp, Block, Body, CallSite, CastOp, Cfg, Const, Dominators, Flags, Func, Inst,
-    IntPredicate, Intrinsic, Module, Op, Type, Value,
+    BinaryOp, Block, Body, CallSite, CastOp, Cfg, Const, Flags, Func, Inst, IntPredicate,
+    Intrinsic, Module, Op, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -37,7 +37,6 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
         fresh: Vec::new(),
         fuel: 64 * body.inst_capacity(),
         anchor: Inst::from_u32(0),
-        dominators: None,
         cfg: &cfg,
         body,
         module,
@@ -53,7 +52,6 @@ struct Simplifier<'a> {
     module: &'a Module,
     func: Func,
     cfg: &'a Cfg,
-    dominators: Option<Dominators>,
     facts: Facts,
     /// What the sweep has passed. A change to one of their operands brings them back.
     visited: EntitySet<Inst>,
@@ -90,7 +88,7 @@ impl Simplifier<'_> {
                     && sources
                         .iter()
                         .filter(|source| has_back_edge(source))
-                        .all(|&source| self.dominators().dominates(block, source))
+                        .all(|&source| self.cfg.dominators().dominates(block, source))
                 {
                     dead.insert(block);
                     cfg.successors(block)
@@ -136,11 +134,6 @@ impl Simplifier<'_> {
                 self.visit(next);
             }
         }
-    }
-
-    fn dominators(&mut self) -> &Dominators {
-        self.dominators
-            .get_or_insert_with(|| Dominators::new(self.cfg))
     }
 
     fn visit(&mut self, inst: Inst) {

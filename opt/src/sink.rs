@@ -1,7 +1,7 @@
 //! Sinking: a computation moves down to the block that dominates its uses, so that paths which
 //! do not need it skip it. It never moves into or out of a loop.
 
-use ompir_ir::{Block, Body, Dominators, Effects, Func, Inst, Loops, Module, Op};
+use ompir_ir::{Block, Body, Dominators, Effects, Func, Inst, Module, Op};
 
 use crate::flow;
 
@@ -10,8 +10,8 @@ const MAX_SEARCH: usize = 16;
 
 pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
     let cfg = flow::prune(body, module);
-    let dominators = Dominators::new(&cfg);
-    let loops = Loops::new(&cfg, &dominators);
+    let dominators = cfg.dominators();
+    let loops = cfg.loops();
     if !loops.is_reducible() {
         return;
     }
@@ -40,8 +40,8 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
                 .count();
             if is_movable
                 && inputs <= 1
-                && let Some(target) = destination(body, &dominators, inst, block)
-                && let Some(target) = ancestors(&dominators, target)
+                && let Some(target) = destination(body, dominators, inst, block)
+                && let Some(target) = ancestors(dominators, target)
                     .take_while(|&above| above != block)
                     .find(|&above| {
                         loops.innermost(above) == loops.innermost(block)

@@ -34,7 +34,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
     let mut inference = Inference {
         module,
         func,
-        spaces: SecondaryMap::new(),
+        spaces: body.inst_table(),
         loads: None,
     };
     let mut pending: Vec<Inst> = pointers.iter().rev().copied().collect();

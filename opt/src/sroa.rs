@@ -11,9 +11,7 @@ mod expand;
 pub(crate) mod indexed;
 mod slices;
 
-use ompir_ir::{
-    Access, Body, Builder, Cfg, Dominators, Editor, Func, Inst, Intrinsic, Module, Op, Type,
-};
+use ompir_ir::{Access, Body, Builder, Editor, Func, Inst, Intrinsic, Module, Op, Type};
 
 use self::slices::{Slice, SlotUses};
 use crate::edit::{self, reinterpret};
@@ -22,7 +20,6 @@ use crate::edit::{self, reinterpret};
 const MAX_ROUNDS: usize = 8;
 
 pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
-    let mut flow = None;
     let mut uses = SlotUses::default();
     let mut candidates: Vec<Inst> = body
         .insts(body.entry())
@@ -40,12 +37,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
         if promotable.is_empty() {
             break;
         }
-        let (cfg, dominators) = flow.get_or_insert_with(|| {
-            let cfg = Cfg::new(body);
-            let dominators = Dominators::new(&cfg);
-            (cfg, dominators)
-        });
-        body.promote_slots(module, cfg, dominators, &promotable);
+        body.promote_slots(module, &promotable);
         promotable.clear();
     }
 }

@@ -1,6 +1,6 @@
 //! Attributes and attribute groups.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use ompir_ir::syntax::{self, AttributeArgument};
 use ompir_ir::{
@@ -49,12 +49,12 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    pub(crate) fn attribute_group(&mut self, name: Token<'a>) -> Result<Rc<[Attribute]>> {
+    pub(crate) fn attribute_group(&mut self, name: Token<'a>) -> Result<Arc<[Attribute]>> {
         let item = self.find_item(ItemKind::AttributeGroup, name)?;
         if let Meaning::Attributes(attributes) = &self.meanings[item] {
             return Ok(attributes.clone());
         }
-        let attributes: Rc<[Attribute]> = self.read_item(item, |reader| {
+        let attributes: Arc<[Attribute]> = self.read_item(item, |reader| {
             reader.cursor.expect_word("attributes")?;
             reader.cursor.advance();
             reader.cursor.expect(b'=')?;

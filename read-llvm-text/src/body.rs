@@ -40,9 +40,11 @@ impl<'a, 'm, 'r> BodyReader<'a, 'm, 'r> {
     }
 
     pub(crate) fn read(mut self, item: usize, param_names: &[Option<Token<'a>>]) -> Result<Body> {
-        self.reader.locals.start_function(
-            self.reader.outline.start_of(item + 1) - self.reader.outline.start_of(item),
-        );
+        let text = self.reader.outline.text_of(item);
+        self.reader.locals.start_function(text.len());
+        // Blank lines must not cost memory, so the text's length bounds the guess too.
+        let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        self.body.reserve(lines.min(text.len() / 16));
         for (param, &name) in self.body.params().zip(param_names) {
             let key = self.key_of_definition(name)?;
             self.body.details_mut(param).name = key.name();

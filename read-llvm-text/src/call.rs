@@ -34,7 +34,7 @@ impl<'a> BodyReader<'a, '_, '_> {
     }
 
     pub(crate) fn call_and_branch(&mut self, opcode: Token<'_>) -> Result<Parsed> {
-        self.reader.note_print_only(opcode, "`callbr`");
+        self.reader.note_print_only(opcode, "`callbr`")?;
         let mut parsed = self.call_or_invoke(None, |_| None)?;
         if let Op::Call(ty, site) = parsed.op {
             parsed.op = Op::CallBr(ty, site);
@@ -102,7 +102,7 @@ impl<'a> BodyReader<'a, '_, '_> {
             Callee::Value(value) => value,
             Callee::Undeclared(name) => {
                 let name = self.reader.cursor.text_of(name)?;
-                let module = &mut *self.reader.module;
+                let module = self.reader.module.edit()?;
                 let func = module
                     .find_function(&name)
                     .unwrap_or_else(|| module.add_function(&name, function_type));
@@ -189,7 +189,7 @@ impl<'a> BodyReader<'a, '_, '_> {
     fn metadata_argument(&mut self) -> Result<Const> {
         let node = match self.reader.metadata_operand()? {
             MetadataOperand::Node(node) => node,
-            other => self.reader.module.add_bare_metadata(other),
+            other => self.reader.module.edit()?.add_bare_metadata(other),
         };
         Ok(self
             .reader
@@ -214,7 +214,7 @@ impl<'a> BodyReader<'a, '_, '_> {
             return Ok(());
         };
         if !matches!(callee, Callee::Intrinsic(Intrinsic::Assume)) {
-            self.reader.note_print_only(open, "an operand bundle");
+            self.reader.note_print_only(open, "an operand bundle")?;
         }
         let first = attributes.len();
         while self
@@ -242,7 +242,7 @@ impl<'a> BodyReader<'a, '_, '_> {
         })?;
         let arguments = self.record_arguments()?;
         Ok(Parsed::new(
-            Op::DebugRecord(kind, self.reader.module.add_metadata(arguments)),
+            Op::DebugRecord(kind, self.reader.module.edit()?.add_metadata(arguments)),
             Type::VOID,
         ))
     }
@@ -260,7 +260,7 @@ impl<'a> BodyReader<'a, '_, '_> {
             .operands
             .push((None, MetadataOperand::Node(location)));
         Ok(Parsed::new(
-            Op::DebugRecord(kind, self.reader.module.add_metadata(arguments)),
+            Op::DebugRecord(kind, self.reader.module.edit()?.add_metadata(arguments)),
             Type::VOID,
         ))
     }
@@ -302,7 +302,9 @@ impl<'a> BodyReader<'a, '_, '_> {
             self.typed_operand()?;
             list.operands.push((None, MetadataOperand::Value));
         }
-        Ok(MetadataOperand::Node(self.reader.module.add_metadata(list)))
+        Ok(MetadataOperand::Node(
+            self.reader.module.edit()?.add_metadata(list),
+        ))
     }
 }
 

@@ -6,7 +6,7 @@ use ompir_ir::{
 };
 
 use crate::Result;
-use crate::lexer::{Kind, Token, unescape};
+use crate::lexer::{Kind, Token};
 use crate::reader::Reader;
 
 impl<'a> Reader<'a, '_> {
@@ -131,7 +131,7 @@ impl<'a> Reader<'a, '_> {
             "c" => {
                 self.cursor.advance();
                 let string = self.cursor.expect_kind(Kind::String, "a string")?;
-                return Ok(self.module.const_bytes(unescape(string.text)));
+                return Ok(self.module.const_bytes(string.bytes()));
             }
             "splat" => return self.splat(ty),
             word if word.starts_with("u0x") => return self.integer(ty),
@@ -219,7 +219,10 @@ impl<'a> Reader<'a, '_> {
             ty,
             ConstKind::Expr(Op::Gep(element), flags, operands.into()),
         );
-        Ok(range.map_or(address, |range| self.module.const_in_range(address, range)))
+        Ok(match range {
+            Some(range) => self.module.edit()?.const_in_range(address, range),
+            None => address,
+        })
     }
 
     fn offset_range(&mut self) -> Result<std::ops::Range<i64>> {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use ompir_ir::{Error, ErrorKind, Origin};
 
 use crate::Result;
-use crate::lexer::{Kind, Lexer, Token, unescape};
+use crate::lexer::{Kind, Lexer, Token};
 
 #[derive(Clone)]
 pub(crate) struct Cursor<'a> {
@@ -32,7 +32,9 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub(crate) fn advance(&mut self) -> Token<'a> {
-        std::mem::replace(&mut self.token, self.lexer.next())
+        let token = self.token;
+        self.token = self.lexer.next();
+        token
     }
 
     /// The token after the next one.
@@ -88,6 +90,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn expect_word(&mut self, word: &str) -> Result<()> {
         if self.eat_word(word) {
             Ok(())
@@ -96,6 +99,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn expect_kind(&mut self, kind: Kind, what: &str) -> Result<Token<'a>> {
         self.eat_kind(kind).ok_or_else(|| self.expected(what))
     }
@@ -122,7 +126,9 @@ impl<'a> Cursor<'a> {
 
     /// Takes a comma, unless metadata attachments follow it.
     pub(crate) fn eat_comma_before_operand(&mut self) -> bool {
-        self.is_at(b',') && self.lookahead().kind != Kind::MetadataName && self.eat(b',')
+        let is_attachment =
+            || self.lexer.may_be_at(b'!') && self.lookahead().kind == Kind::MetadataName;
+        self.is_at(b',') && !is_attachment() && self.eat(b',')
     }
 
     pub(crate) fn number<T: FromStr>(&mut self) -> Result<T> {
@@ -149,8 +155,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// What a name or a string spells.
+    #[inline]
     pub(crate) fn text_of(&self, token: Token<'a>) -> Result<Cow<'a, str>> {
-        match unescape(token.text) {
+        match token.bytes() {
             Cow::Borrowed(_) => Ok(Cow::Borrowed(token.text)),
             Cow::Owned(bytes) => String::from_utf8(bytes).map(Cow::Owned).map_err(|_| {
                 self.unsupported(
@@ -237,7 +244,12 @@ impl Lines {
         }
         let passed = &source.as_bytes()[self.offset..offset];
         if let Some(last) = passed.iter().rposition(|&byte| byte == b'\n') {
-            self.newlines += passed.iter().filter(|&&byte| byte == b'\n').count();
+            // Mostly one line has passed, and finding that out is cheaper than counting.
+            let first = memchr::memchr(b'\n', passed).unwrap_or(last);
+            self.newlines += 1;
+            if first != last {
+                self.newlines += memchr::memchr_iter(b'\n', &passed[first..last]).count();
+            }
             self.line_start = self.offset + last + 1;
         }
         self.offset = offset;

@@ -19,7 +19,7 @@ impl<'a> Reader<'a, '_> {
         }
         header.triple.take_if(|triple| triple.is_empty());
         if let Some(target) = header.triple.as_deref().and_then(Target::from_triple) {
-            self.module.retarget(target);
+            self.module.edit()?.retarget(target);
         }
         if let (Some(start), Some(layout), Some(target)) =
             (layout_start, &header.data_layout, self.module.target())
@@ -29,7 +29,7 @@ impl<'a> Reader<'a, '_> {
                 .cursor
                 .unsupported(start, &format!("`{part}` in the data layout for {target}")));
         }
-        self.module.header = header;
+        self.module.edit()?.header = header;
         Ok(())
     }
 

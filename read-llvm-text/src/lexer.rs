@@ -56,6 +56,14 @@ pub(crate) struct Token<'a> {
     pub(crate) text: &'a str,
 }
 
+impl<'a> Token<'a> {
+    /// The bytes that a name or a string stands for.
+    #[inline]
+    pub(crate) fn bytes(self) -> Cow<'a, [u8]> {
+        unescape(self.text)
+    }
+}
+
 const NAME: u8 = 1;
 const DIGIT: u8 = 2;
 /// A byte that `skip_group` must look at.
@@ -91,7 +99,50 @@ impl<'a> Lexer<'a> {
         self.position
     }
 
+    /// Whether the next token could start with `byte`, judged without reading it.
+    pub(crate) fn may_be_at(&self, byte: u8) -> bool {
+        match self.source.as_bytes()[self.position..] {
+            [b' ', next, ..] if next.is_ascii_alphanumeric() => next == byte,
+            _ => true,
+        }
+    }
+
+    /// Words, local names and punctuation are nine tokens in ten, and take a short way.
     pub(crate) fn next(&mut self) -> Token<'a> {
+        let bytes = self.source.as_bytes();
+        let mut offset = self.position;
+        while let Some(b' ' | b'\n') = bytes.get(offset) {
+            offset += 1;
+        }
+        let (kind, start, end) = match bytes.get(offset..).unwrap_or_default() {
+            [b'a'..=b'z', ..] => match self.run_end(offset + 1, NAME) {
+                end if bytes.get(end) != Some(&b':') => (Kind::Word, offset, end),
+                _ => return self.any_token(offset),
+            },
+            [b'%', b'0'..=b'9', ..] => (
+                Kind::LocalNumber,
+                offset + 1,
+                self.run_end(offset + 2, DIGIT),
+            ),
+            [b'%', b'a'..=b'z' | b'.', ..] => {
+                (Kind::Local, offset + 1, self.run_end(offset + 2, NAME))
+            }
+            &[byte @ (b',' | b'=' | b'(' | b')' | b'[' | b']'), ..] => {
+                (Kind::Punctuation(byte), offset, offset + 1)
+            }
+            _ => return self.any_token(offset),
+        };
+        self.position = end;
+        Token {
+            kind,
+            offset,
+            text: self.source.get(start..end).unwrap_or_default(),
+        }
+    }
+
+    #[inline(never)]
+    fn any_token(&mut self, from: usize) -> Token<'a> {
+        self.position = from;
         self.skip_blanks();
         let offset = self.position;
         let (kind, text) = match self.byte(offset) {
@@ -116,6 +167,36 @@ impl<'a> Lexer<'a> {
             ),
         };
         Token { kind, offset, text }
+    }
+
+    /// Like [`Lexer::skip_group`] after a `{`, where other brackets need no look: whoever reads the
+    /// inside will find them if they do not pair up.
+    pub(crate) fn skip_braces(&mut self) -> bool {
+        let bytes = self.source.as_bytes();
+        let mut depth = 1usize;
+        let mut next_brace = None;
+        loop {
+            let from = self.position;
+            next_brace = next_brace
+                .filter(|&at| at >= from)
+                .or_else(|| Some(from + memchr::memchr2(b'{', b'}', &bytes[from..])?));
+            let Some(brace) = next_brace else {
+                return false;
+            };
+            self.position = memchr::memchr3(b'"', b';', b'/', &bytes[from..brace])
+                .map_or(brace, |distance| from + distance);
+            match bytes[self.position] {
+                b'"' => _ = self.quoted(Kind::String),
+                b';' | b'/' => self.position += usize::from(!self.skip_comment()),
+                brace => {
+                    self.position += 1;
+                    depth = if brace == b'{' { depth + 1 } else { depth - 1 };
+                    if depth == 0 {
+                        return true;
+                    }
+                }
+            }
+        }
     }
 
     /// Moves past the bracket that closes the one just read, far faster than tokens would.
@@ -165,12 +246,16 @@ impl<'a> Lexer<'a> {
     }
 
     /// The end of the run of bytes of `class` that starts at `start`.
+    #[inline]
     fn run_end(&self, start: usize, class: u8) -> usize {
-        let rest = &self.source.as_bytes()[start..];
-        let length = rest
-            .iter()
-            .position(|&byte| CLASSES[usize::from(byte)] & class == 0);
-        start + length.unwrap_or(rest.len())
+        let mut end = start;
+        while self
+            .byte(end)
+            .is_some_and(|byte| CLASSES[usize::from(byte)] & class != 0)
+        {
+            end += 1;
+        }
+        end
     }
 
     fn skip_blanks(&mut self) {
@@ -186,7 +271,7 @@ impl<'a> Lexer<'a> {
     fn skip_comment(&mut self) -> bool {
         let rest = &self.source[self.position..];
         let length = if rest.starts_with(';') {
-            rest.bytes().position(|byte| byte == b'\n' || byte == b'\r')
+            memchr::memchr2(b'\n', b'\r', rest.as_bytes())
         } else if let Some(inside) = rest.strip_prefix("/*") {
             inside.find("*/").map(|length| length + "/**/".len())
         } else {
@@ -198,7 +283,7 @@ impl<'a> Lexer<'a> {
 
     fn quoted(&mut self, kind: Kind) -> (Kind, &'a str) {
         self.position += 1;
-        match self.source[self.position..].find('"') {
+        match memchr::memchr(b'"', &self.source.as_bytes()[self.position..]) {
             Some(length) => {
                 let text = self.take_to(self.position + length);
                 self.position += 1;
@@ -282,17 +367,22 @@ impl<'a> Lexer<'a> {
 }
 
 /// The bytes that a string or quoted name stands for: `\\` and `\` with two hex digits are escapes.
-pub(crate) fn unescape(text: &str) -> Cow<'_, [u8]> {
-    let mut rest = text.as_bytes();
+#[inline]
+fn unescape(text: &str) -> Cow<'_, [u8]> {
     // Most names are too short for a call to `memchr` to pay.
-    if rest.iter().all(|&byte| byte != b'\\') {
-        return Cow::Borrowed(rest);
+    if text.bytes().all(|byte| byte != b'\\') {
+        Cow::Borrowed(text.as_bytes())
+    } else {
+        Cow::Owned(replace_escapes(text.as_bytes()))
     }
+}
+
+fn replace_escapes(mut rest: &[u8]) -> Vec<u8> {
     let digit = |byte: u8| char::from(byte).to_digit(16);
     let mut bytes = Vec::with_capacity(rest.len());
     loop {
         let (byte, length) = match *rest {
-            [] => return Cow::Owned(bytes),
+            [] => return bytes,
             [b'\\', b'\\', ..] => (b'\\', 2),
             [b'\\', high, low, ..] => match digit(high).zip(digit(low)) {
                 Some((high, low)) => ((high << 4 | low) as u8, 3),

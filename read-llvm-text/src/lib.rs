@@ -10,6 +10,7 @@
 //! can be parsed when it is first needed, so there are no forward references to patch, and a
 //! [`Library`] parses only what is asked of it.
 
+mod ahead;
 mod attribute;
 mod body;
 mod call;
@@ -33,7 +34,7 @@ use ompir_ir::{Error, ErrorKind, Module, Origin};
 
 pub use crate::library::Library;
 use crate::outline::Outline;
-use crate::reader::{Purpose, Reader};
+use crate::reader::{ModuleAccess, Purpose, Reader};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -46,7 +47,12 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 pub fn read(text: &str) -> Result<Module> {
     let outline = Outline::new(text)?;
     let mut module = Module::without_target();
-    Reader::new(&outline, &mut module, Purpose::Module).read_all()?;
+    Reader::new(
+        &outline,
+        ModuleAccess::Exclusive(&mut module),
+        Purpose::Module,
+    )
+    .read_all()?;
     kernel::absorb_marks(&mut module);
     source_loc::derive_from_debug_info(&mut module);
     Ok(module)

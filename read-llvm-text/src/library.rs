@@ -7,7 +7,7 @@ use ompir_ir::{Error, ErrorKind, Module, Symbol};
 use crate::Result;
 use crate::cursor::Cursor;
 use crate::outline::{ItemKind, Key, Outline};
-use crate::reader::{Purpose, Reader};
+use crate::reader::{ModuleAccess, Purpose, Reader};
 
 /// A module's text, from which only the symbols that are needed get parsed.
 ///
@@ -57,7 +57,7 @@ impl<'a> Library<'a> {
         module: &mut Module,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Vec<Symbol>> {
-        let mut reader = Reader::new(&self.0, module, Purpose::Import);
+        let mut reader = Reader::new(&self.0, ModuleAccess::Exclusive(module), Purpose::Import);
         for name in names {
             let name = name.as_ref();
             let item = self.find(name).ok_or_else(|| {

@@ -14,14 +14,14 @@ use crate::reader::{Meaning, Reader};
 pub(crate) type AttachmentEntries = SmallVec<[(Name, Metadata); 4]>;
 
 impl Reader<'_, '_> {
-    pub(crate) fn node_of_item(&mut self, item: usize) -> Metadata {
+    pub(crate) fn node_of_item(&mut self, item: usize) -> Result<Metadata> {
         if let Meaning::Node(node) = self.meanings[item] {
-            return node;
+            return Ok(node);
         }
-        let node = self.module.add_metadata(MetadataNode::default());
+        let node = self.module.edit()?.add_metadata(MetadataNode::default());
         self.meanings[item] = Meaning::Node(node);
         self.pending_nodes.push((node, item));
-        node
+        Ok(node)
     }
 
     /// `!7 = distinct !{..}`
@@ -39,7 +39,7 @@ impl Reader<'_, '_> {
         let mut positions = HashMap::new();
         for item in items {
             let (name, nodes) = self.read_item(item, Self::named_list)?;
-            let lists = self.module.named_metadata_mut();
+            let lists = self.module.edit()?.named_metadata_mut();
             let position = *positions.entry(name).or_insert_with(|| {
                 lists.push((name, Vec::new()));
                 lists.len() - 1
@@ -65,10 +65,10 @@ impl Reader<'_, '_> {
     pub(crate) fn node(&mut self) -> Result<Metadata> {
         if let Some(number) = self.cursor.eat_kind(Kind::MetadataNumber) {
             let item = self.find_item(ItemKind::Node, number)?;
-            return Ok(self.node_of_item(item));
+            return self.node_of_item(item);
         }
         let node = self.nested(Self::node_contents)?;
-        Ok(self.module.add_metadata(node))
+        Ok(self.module.edit()?.add_metadata(node))
     }
 
     fn node_contents(&mut self) -> Result<MetadataNode> {

@@ -7,7 +7,7 @@ use ompir_ir::{Error, ErrorKind, limits};
 
 use crate::Result;
 use crate::cursor::Cursor;
-use crate::lexer::{Kind, Lexer, Token, unescape};
+use crate::lexer::{Kind, Lexer, Token};
 
 /// What identifies a value, a type or a symbol among those with the same sigil.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -24,7 +24,7 @@ impl<'a> Key<'a> {
             | Kind::GlobalNumber
             | Kind::MetadataNumber
             | Kind::AttributeGroup => Self::Number(token.text.parse().unwrap_or(u64::MAX)),
-            _ => Self::Name(unescape(token.text)),
+            _ => Self::Name(token.bytes()),
         }
     }
 }
@@ -83,7 +83,8 @@ impl<'a> Outline<'a> {
             let token = lexer.next();
             match (token.kind, token.text) {
                 (Kind::End, _) => return Ok(outline),
-                (Kind::Punctuation(b'(' | b'[' | b'{'), _) if lexer.skip_group() => {}
+                (Kind::Punctuation(b'{'), _) if lexer.skip_braces() => {}
+                (Kind::Punctuation(b'(' | b'['), _) if lexer.skip_group() => {}
                 (
                     Kind::Punctuation(b'(' | b'[' | b'{' | b')' | b']' | b'}') | Kind::OpenString,
                     _,
@@ -143,6 +144,12 @@ impl<'a> Outline<'a> {
         self.items
             .get(index)
             .map_or(self.source.len(), |item| item.offset)
+    }
+
+    /// The text from item `index` to the next.
+    pub(crate) fn text_of(&self, index: usize) -> &'a str {
+        let range = self.start_of(index)..self.start_of(index + 1);
+        self.source.get(range).unwrap_or_default()
     }
 
     /// The index of an item.

@@ -20,19 +20,26 @@ pub(crate) struct AddressedBlocks<'a> {
     handles: HashMap<(usize, Key<'a>), Block>,
 }
 
+impl AddressedBlocks<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.labels.is_empty()
+    }
+}
+
 impl<'a> Reader<'a, '_> {
-    pub(crate) fn note_print_only(&mut self, token: Token<'_>, what: &str) {
+    pub(crate) fn note_print_only(&mut self, token: Token<'_>, what: &str) -> Result<()> {
         if self.module.check_transformable().is_ok() {
             let error = self.cursor.unsupported(
                 token,
                 &format!("optimising, linking or compiling a module with {what}"),
             );
-            self.module.mark_print_only(error);
+            self.module.edit()?.mark_print_only(error);
         }
+        Ok(())
     }
 
     pub(crate) fn find_addressed_blocks(&mut self) -> Result<()> {
-        if !self.outline.source.contains("blockaddress") {
+        if memchr::memmem::find(self.outline.source.as_bytes(), b"blockaddress").is_none() {
             return Ok(());
         }
         let mut cursor = Cursor::new(self.outline.source);
@@ -57,7 +64,7 @@ impl<'a> Reader<'a, '_> {
 
     pub(crate) fn block_address(&mut self) -> Result<Const> {
         let keyword = self.cursor.advance();
-        self.note_print_only(keyword, "`blockaddress`");
+        self.note_print_only(keyword, "`blockaddress`")?;
         let (function, label) = block_reference(&mut self.cursor)?;
         let item = self.find_item(ItemKind::Symbol, function)?;
         match (
@@ -102,7 +109,7 @@ impl<'a> BodyReader<'a, '_, '_> {
         op: PrintOnlyOp,
     ) -> Result<Parsed> {
         self.reader
-            .note_print_only(opcode, &format!("`{}`", opcode.text));
+            .note_print_only(opcode, &format!("`{}`", opcode.text))?;
         let mut parsed = Parsed::new(Op::PrintOnly(op), Type::VOID);
         match op {
             PrintOnlyOp::IndirectBr => {

@@ -1,9 +1,10 @@
 //! The reader's state, and the order in which it takes a module's items.
 
-use std::rc::Rc;
+use std::ops::Deref;
+use std::sync::Arc;
 
 use ompir_ir::{
-    Attribute, Comdat, ErrorKind, Metadata, Module, Name, Origin, Symbol, Type, limits,
+    Attribute, Comdat, Error, ErrorKind, Metadata, Module, Name, Origin, Symbol, Type, limits,
 };
 
 use crate::Result;
@@ -31,13 +32,40 @@ pub(crate) enum Meaning {
     Type(Type),
     Comdat(Comdat),
     Symbol(Symbol),
-    Attributes(Rc<[Attribute]>),
+    Attributes(Arc<[Attribute]>),
     Node(Metadata),
+}
+
+/// The module being filled. Threads that read bodies ahead share it.
+pub(crate) enum ModuleAccess<'m> {
+    Exclusive(&'m mut Module),
+    Shared(&'m Module),
+}
+
+impl ModuleAccess<'_> {
+    /// Fails for a thread that reads ahead, which then leaves its body to be read in turn.
+    pub(crate) fn edit(&mut self) -> Result<&mut Module> {
+        match self {
+            Self::Exclusive(module) => Ok(module),
+            Self::Shared(_) => Err(Error::new(ErrorKind::Internal, "the module is shared")),
+        }
+    }
+}
+
+impl Deref for ModuleAccess<'_> {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        match self {
+            Self::Exclusive(module) => module,
+            Self::Shared(module) => module,
+        }
+    }
 }
 
 pub(crate) struct Reader<'a, 'm> {
     pub(crate) cursor: Cursor<'a>,
-    pub(crate) module: &'m mut Module,
+    pub(crate) module: ModuleAccess<'m>,
     pub(crate) outline: &'m Outline<'a>,
     pub(crate) purpose: Purpose,
     /// Parallel to the outline's items.
@@ -53,7 +81,11 @@ pub(crate) struct Reader<'a, 'm> {
 }
 
 impl<'a, 'm> Reader<'a, 'm> {
-    pub(crate) fn new(outline: &'m Outline<'a>, module: &'m mut Module, purpose: Purpose) -> Self {
+    pub(crate) fn new(
+        outline: &'m Outline<'a>,
+        module: ModuleAccess<'m>,
+        purpose: Purpose,
+    ) -> Self {
         Self {
             cursor: Cursor::new(outline.source),
             module,
@@ -81,10 +113,11 @@ impl<'a, 'm> Reader<'a, 'm> {
                 ItemKind::Comdat => _ = self.comdat(item.name)?,
                 ItemKind::Symbol => _ = self.symbol_of_item(index)?,
                 ItemKind::AttributeGroup => _ = self.attribute_group(item.name)?,
-                ItemKind::Node => _ = self.node_of_item(index),
+                ItemKind::Node => _ = self.node_of_item(index)?,
                 ItemKind::NamedMetadata | ItemKind::Header | ItemKind::Summary => {}
             }
         }
+        self.read_bodies_ahead();
         self.read_pending()?;
         let lists = items.filter(|(_, item)| item.kind == ItemKind::NamedMetadata);
         self.named_metadata(lists.map(|(index, _)| index))
@@ -99,7 +132,8 @@ impl<'a, 'm> Reader<'a, 'm> {
                 self.define_symbol(definition)?;
             }
             for (node, item) in std::mem::take(&mut self.pending_nodes) {
-                *self.module.metadata_mut(node) = self.read_item(item, Self::node_definition)?;
+                *self.module.edit()?.metadata_mut(node) =
+                    self.read_item(item, Self::node_definition)?;
             }
         }
         Ok(symbols)

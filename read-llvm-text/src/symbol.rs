@@ -8,6 +8,7 @@ use ompir_ir::{
 };
 
 use crate::Result;
+use crate::ahead::ReadAhead;
 use crate::attribute::Entries;
 use crate::body::BodyReader;
 use crate::cursor::Cursor;
@@ -19,13 +20,14 @@ use crate::reader::{Meaning, Purpose, Reader};
 /// A declared symbol, with what it takes to read the rest.
 pub(crate) struct Definition<'a> {
     pub(crate) symbol: Symbol,
-    item: usize,
+    pub(crate) item: usize,
     /// Where the declaration stopped.
-    offset: usize,
+    pub(crate) offset: usize,
     /// Whether a body or an initialiser follows.
-    has_contents: bool,
-    param_names: Vec<Option<Token<'a>>>,
+    pub(crate) has_contents: bool,
+    pub(crate) param_names: Vec<Option<Token<'a>>>,
     attachments: AttachmentEntries,
+    pub(crate) read_ahead: Option<Box<ReadAhead>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +78,7 @@ impl<'a> Reader<'a, '_> {
             Symbol::Global(global) => self.define_variable(global, &mut definition)?,
             Symbol::Alias(alias) => self.define_alias(alias)?,
         }
-        self.module.symbol_mut(definition.symbol).metadata =
+        self.module.edit()?.symbol_mut(definition.symbol).metadata =
             self.attachment_list(&definition.attachments);
         self.expect_item(definition.item + 1)
     }
@@ -148,14 +150,14 @@ impl<'a> Reader<'a, '_> {
         let symbol = match (self.namesake(item, kind, &prefix)?, kind) {
             (Some(symbol), _) if has_contents && self.module.is_declaration(symbol) => symbol,
             (Some(symbol), _) => return Ok(Claim::Kept(symbol)),
-            (None, SymbolKind::Func) => self.module.add_function(&name, ty).into(),
-            (None, SymbolKind::Global) => self.module.add_global(&name, ty).into(),
-            (None, SymbolKind::Alias) => self
-                .module
-                .add_alias(&name, ty, self.module.const_poison(Type::ptr(prefix.space)))
-                .into(),
+            (None, SymbolKind::Func) => self.module.edit()?.add_function(&name, ty).into(),
+            (None, SymbolKind::Global) => self.module.edit()?.add_global(&name, ty).into(),
+            (None, SymbolKind::Alias) => {
+                let unknown = self.module.const_poison(Type::ptr(prefix.space));
+                self.module.edit()?.add_alias(&name, ty, unknown).into()
+            }
         };
-        let data = self.module.symbol_mut(symbol);
+        let data = self.module.edit()?.symbol_mut(symbol);
         (data.linkage, data.visibility) = (
             prefix.linkage.unwrap_or(Linkage::External),
             prefix.visibility,
@@ -172,6 +174,7 @@ impl<'a> Reader<'a, '_> {
             has_contents,
             param_names: Vec::new(),
             attachments: AttachmentEntries::new(),
+            read_ahead: None,
         }))
     }
 
@@ -187,7 +190,7 @@ impl<'a> Reader<'a, '_> {
             "global" | "constant" => SymbolKind::Global,
             "alias" => SymbolKind::Alias,
             "ifunc" => {
-                self.note_print_only(keyword, "an `ifunc`");
+                self.note_print_only(keyword, "an `ifunc`")?;
                 SymbolKind::Alias
             }
             _ => return Err(self.cursor.expected("`global`, `constant` or `alias`")),
@@ -213,13 +216,13 @@ impl<'a> Reader<'a, '_> {
         };
         match definition.symbol {
             Symbol::Global(global) => {
-                let variable = &mut self.module[global];
+                let variable = &mut self.module.edit()?[global];
                 (variable.ty, variable.is_constant) = (ty, keyword.text == "constant");
                 (variable.thread_local, variable.is_externally_initialized) =
                     (thread_local, is_externally_initialized);
             }
             Symbol::Alias(alias) => {
-                let data = &mut self.module[alias];
+                let data = &mut self.module.edit()?[alias];
                 (data.thread_local, data.is_ifunc) = (thread_local, keyword.text == "ifunc");
             }
             Symbol::Func(_) => {}
@@ -249,7 +252,7 @@ impl<'a> Reader<'a, '_> {
 
     fn define_variable(&mut self, global: Global, definition: &mut Definition<'a>) -> Result<()> {
         if definition.has_contents {
-            self.module[global].initializer = Some(self.constant(self.module[global].ty)?);
+            self.module.edit()?[global].initializer = Some(self.constant(self.module[global].ty)?);
         }
         let mut attributes = Entries::new();
         while self.cursor.eat(b',') {
@@ -280,7 +283,7 @@ impl<'a> Reader<'a, '_> {
             ));
         }
         self.attributes(AttributePlace::Function, &mut attributes)?;
-        self.module[global].attributes = self.attribute_list(&attributes);
+        self.module.edit()?[global].attributes = self.attribute_list(&attributes);
         Ok(())
     }
 
@@ -290,7 +293,7 @@ impl<'a> Reader<'a, '_> {
         } else {
             self.constant_expression()?
         };
-        self.module[alias].aliasee = aliasee;
+        self.module.edit()?[alias].aliasee = aliasee;
         Ok(())
     }
 
@@ -298,16 +301,16 @@ impl<'a> Reader<'a, '_> {
     fn placement(&mut self, definition: &mut Definition<'a>) -> Result<bool> {
         let symbol = definition.symbol;
         if self.cursor.eat_word("section") {
-            self.module.symbol_mut(symbol).section = Some(self.interned_string()?);
+            self.module.edit()?.symbol_mut(symbol).section = Some(self.interned_string()?);
         } else if self.cursor.eat_word("align") {
-            self.module.symbol_mut(symbol).align = Some(self.alignment()?);
+            self.module.edit()?.symbol_mut(symbol).align = Some(self.alignment()?);
         } else if self.cursor.eat_word("comdat") {
             let mut name = self.outline.items[definition.item].name;
             if self.cursor.eat(b'(') {
                 name = self.cursor.expect_kind(Kind::Comdat, "a comdat")?;
                 self.cursor.expect(b')')?;
             }
-            self.module.symbol_mut(symbol).comdat = Some(self.comdat(name)?);
+            self.module.edit()?.symbol_mut(symbol).comdat = Some(self.comdat(name)?);
         } else if self.cursor.token.kind == Kind::MetadataName
             && self.cursor.lookahead().kind != Kind::Punctuation(b'=')
         {
@@ -393,15 +396,16 @@ impl<'a> Reader<'a, '_> {
         };
         if let Symbol::Func(func) = definition.symbol {
             // The function's own alignment reads like an attribute.
+            let function = &mut self.module.edit()?[func];
             attributes.retain(|entry| match *entry {
                 (AttributePlace::Function, Attribute::Align(align)) => {
-                    self.module[func].symbol.align = Some(align);
+                    function.symbol.align = Some(align);
                     false
                 }
                 _ => true,
             });
             let attributes = self.attribute_list(&attributes);
-            let function = &mut self.module[func];
+            let function = &mut self.module.edit()?[func];
             (function.ty, function.conv, function.attributes) = (ty, conv, attributes);
         }
         Ok(self.postpone(definition))
@@ -411,7 +415,7 @@ impl<'a> Reader<'a, '_> {
         loop {
             let token = self.cursor.token;
             if self.cursor.eat_word("personality") {
-                self.module[func].personality = Some(self.typed_constant()?);
+                self.module.edit()?[func].personality = Some(self.typed_constant()?);
             } else if matches!(
                 self.cursor.word(),
                 "gc" | "prefix" | "prologue" | "partition"
@@ -423,10 +427,17 @@ impl<'a> Reader<'a, '_> {
                 break;
             }
         }
-        if definition.has_contents {
-            self.module[func].body =
-                Some(BodyReader::new(self, func).read(definition.item, &definition.param_names)?);
-        }
+        let body = match definition.read_ahead.take() {
+            Some(ahead) if ahead.text.start == self.cursor.token.offset => {
+                self.cursor = Cursor::at(self.outline.source, ahead.text.end);
+                ahead.body
+            }
+            _ if definition.has_contents => {
+                BodyReader::new(self, func).read(definition.item, &definition.param_names)?
+            }
+            _ => return Ok(()),
+        };
+        self.module.edit()?[func].body = Some(body);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@
 //! edges go backwards, and skipping a block's subtree skips every use of its values.
 
 use cranelift_entity::SecondaryMap;
-use ompir_ir::{Block, Body, Cfg, Dominators, Loop, Loops, Op};
+use ompir_ir::{Block, Body, Loop, Op};
 use smallvec::SmallVec;
 
 /// A block, known by its position in the order.
@@ -41,16 +41,16 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub(crate) fn new(body: &Body) -> Self {
-        let cfg = Cfg::new(body);
-        let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
+        let cfg = body.cfg();
+        let dominators = cfg.dominators();
+        let loops = cfg.loops();
         let ends_in = |block, op| {
             body.terminator(block)
                 .is_some_and(|last| body.op(last) == op)
         };
         let entry = body.entry();
 
-        let mut children: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
+        let mut children = body.block_table::<SmallVec<[Block; 2]>>();
         let mut stack = Vec::new();
         for &block in &cfg.reverse_postorder()[1..] {
             let dominator = dominators.immediate(block).unwrap_or(entry);
@@ -69,7 +69,7 @@ impl Shape {
 
         let mut shape = Self {
             steps: Vec::new(),
-            positions: SecondaryMap::new(),
+            positions: body.block_table(),
         };
         stack.push((entry, 0));
         while let Some((block, parent)) = stack.pop() {

@@ -11,19 +11,17 @@ mod irreducible;
 mod wave_wide;
 
 use hashbrown::HashSet;
-use ompir_ir::{Block, Body, Cfg, Dominators, Loops, Module, Op, Value};
+use ompir_ir::{Block, Body, Module, Op, Value};
 
 pub(crate) fn prepare(body: &mut Body, module: &Module) {
     wave_wide::make_operands_uniform(body, module);
     unify_returns(body, module);
-    let (cfg, loops) = loop {
-        let cfg = Cfg::new(body);
-        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-        if loops.is_reducible() {
-            break (cfg, loops);
-        }
+    let mut cfg = body.cfg();
+    while !cfg.loops().is_reducible() {
         irreducible::give_cycles_one_entry(body, module, &cfg);
-    };
+        cfg = body.cfg();
+    }
+    let loops = cfg.loops();
     for &block in cfg.reverse_postorder() {
         if cfg.predecessors(block).len() == 1 {
             for phi in body.phi_list(block) {

@@ -54,10 +54,13 @@ impl<'m> Program<'m> {
 
 /// Whether the assembler could take a name for a register, an operand modifier or a descriptor.
 fn is_reserved(name: &str) -> bool {
-    const NUMBERED: &str = "v s a acc ttmp";
-    const SPECIAL: &str = "vcc vccz exec execz scc m0 null pc flat_scratch xnack_mask tba tma lds_direct \
-        shared_base shared_limit private_base private_limit pops_exiting_wave_id flat_scratch_base \
-        off abs neg sext lit lit64";
+    const NUMBERED: &[&str] = &["v", "s", "a", "acc", "ttmp"];
+    #[rustfmt::skip]
+    const SPECIAL: &[&str] = &[
+        "vcc", "vccz", "exec", "execz", "scc", "m0", "null", "pc", "flat_scratch", "xnack_mask",
+        "tba", "tma", "lds_direct", "shared_base", "shared_limit", "private_base", "private_limit",
+        "pops_exiting_wave_id", "flat_scratch_base", "off", "abs", "neg", "sext", "lit", "lit64",
+    ];
     let without = |name, affixes: [&str; 4]| {
         affixes
             .iter()
@@ -69,6 +72,5 @@ fn is_reserved(name: &str) -> bool {
         [".l", ".h", "_lo", "_hi"],
     );
     let file = stem.trim_end_matches(|character: char| character.is_ascii_digit());
-    let is_among = |words: &str, name| words.split(' ').any(|word| word == name);
-    file != stem && is_among(NUMBERED, file) || is_among(SPECIAL, stem) || name.ends_with(".kd")
+    file != stem && NUMBERED.contains(&file) || SPECIAL.contains(&stem) || name.ends_with(".kd")
 }

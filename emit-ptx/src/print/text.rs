@@ -23,17 +23,8 @@ impl Piece for &str {
 }
 
 impl Piece for u64 {
-    fn append_to(mut self, text: &mut Text) {
-        let (mut digits, mut start) = ([0_u8; 20], 20);
-        while self != 0 || start == digits.len() {
-            start -= 1;
-            (digits[start], self) = (b'0' + (self % 10) as u8, self / 10);
-        }
-        text.0.extend(
-            digits[start..]
-                .iter()
-                .map(|&digit| char::from(digit & 0x7f)),
-        );
+    fn append_to(self, text: &mut Text) {
+        text.0.push_str(itoa::Buffer::new().format(self));
     }
 }
 

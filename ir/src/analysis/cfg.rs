@@ -1,15 +1,30 @@
 //! The control-flow graph.
 
+use std::sync::{Arc, OnceLock};
+
 use cranelift_entity::EntityRef;
+use smallvec::{SmallVec, smallvec};
 
 use super::groups::Groups;
+use super::{Dominators, Loops};
 use crate::{Block, Body};
 
 /// The edges between a body's blocks, and an order of those that the entry reaches.
 ///
 /// Two blocks have at most one edge here, however often a terminator names its destination.
+/// It is a snapshot from [`Body::cfg`], and cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Cfg {
+pub struct Cfg(Arc<Analyses>);
+
+#[derive(Debug)]
+struct Analyses {
+    graph: Graph,
+    dominators: OnceLock<Dominators>,
+    loops: OnceLock<Loops>,
+}
+
+#[derive(PartialEq, Debug)]
+struct Graph {
     successors: Groups<Block>,
     predecessors: Groups<Block>,
     order: Vec<Block>,
@@ -18,20 +33,17 @@ pub struct Cfg {
 
 const UNREACHED: u32 = u32::MAX;
 
-impl Cfg {
-    /// The graph of `body`.
-    pub fn new(body: &Body) -> Self {
+impl Graph {
+    fn new(body: &Body) -> Self {
         let count = body.block_capacity();
         let mut last_source = vec![None; count];
         let mut edges = Vec::with_capacity(2 * count);
         for from in body.blocks() {
-            let is_new = |to: &&Block| last_source[to.index()].replace(from) != Some(from);
-            edges.extend(
-                body.successors(from)
-                    .iter()
-                    .filter(is_new)
-                    .map(|&to| (from, to)),
-            );
+            for &to in body.successors(from) {
+                if last_source[to.index()].replace(from) != Some(from) {
+                    edges.push((from, to));
+                }
+            }
         }
         let mut cfg = Self {
             successors: Groups::new(count, edges.iter().map(|&(from, to)| (from.index(), to))),
@@ -48,7 +60,7 @@ impl Cfg {
     /// Visits the last successor first, so that the reversed order follows the first.
     fn order_from(&mut self, entry: Block) {
         self.positions[entry.index()] = 0;
-        let mut stack = vec![(entry, self.successors.get(entry.index()))];
+        let mut stack: SmallVec<[_; 32]> = smallvec![(entry, self.successors.get(entry.index()))];
         while let Some((block, pending)) = stack.last_mut() {
             match pending.split_off_last() {
                 Some(&next) if self.positions[next.index()] == UNREACHED => {
@@ -67,36 +79,72 @@ impl Cfg {
             self.positions[block.index()] = position as u32;
         }
     }
+}
+
+impl Cfg {
+    pub(crate) fn new(body: &Body) -> Self {
+        Self(Arc::new(Analyses {
+            graph: Graph::new(body),
+            dominators: OnceLock::new(),
+            loops: OnceLock::new(),
+        }))
+    }
+
+    pub(crate) fn describes(&self, body: &Body) -> bool {
+        self.0.graph == Graph::new(body)
+    }
+
+    /// The dominators, found on first use: `a` dominates `b` if every path from the entry to `b`
+    /// passes `a`.
+    #[inline]
+    pub fn dominators(&self) -> &Dominators {
+        self.0.dominators.get_or_init(|| Dominators::new(self))
+    }
+
+    /// The natural loops, found on first use.
+    #[inline]
+    pub fn loops(&self) -> &Loops {
+        self.0
+            .loops
+            .get_or_init(|| Loops::new(self, self.dominators()))
+    }
 
     /// The blocks that `block` leads to.
+    #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
-        self.successors.get(block.index())
+        self.0.graph.successors.get(block.index())
     }
 
     /// The blocks that lead to `block` in layout order, unreachable ones included.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        self.predecessors.get(block.index())
+        self.0.graph.predecessors.get(block.index())
     }
 
     /// The reachable blocks in reverse postorder: each before its successors, back edges aside.
+    #[inline]
     pub fn reverse_postorder(&self) -> &[Block] {
-        &self.order
+        &self.0.graph.order
     }
 
     /// The index of `block` in [`Cfg::reverse_postorder`].
+    #[inline]
     pub fn position(&self, block: Block) -> Option<usize> {
-        self.positions
+        self.0
+            .graph
+            .positions
             .get(block.index())
             .filter(|&&position| position != UNREACHED)
             .map(|&position| position as usize)
     }
 
     /// Whether a path leads from the entry to `block`.
+    #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.position(block).is_some()
     }
 
     pub(super) fn block_capacity(&self) -> usize {
-        self.positions.len()
+        self.0.graph.positions.len()
     }
 }

@@ -18,8 +18,7 @@ pub struct Dominators {
 }
 
 impl Dominators {
-    /// The dominators: `a` dominates `b` if every path from the entry to `b` passes `a`.
-    pub fn new(cfg: &Cfg) -> Self {
+    pub(super) fn new(cfg: &Cfg) -> Self {
         let entry = cfg.reverse_postorder().iter().copied().take(1);
         Self::build(cfg, entry, Cfg::successors, Cfg::predecessors)
     }
@@ -95,6 +94,7 @@ impl Dominators {
 
     /// Where `block` and all that it dominates stand in [`Dominators::preorder`].
     #[doc(hidden)]
+    #[inline]
     pub fn subtree(&self, block: Block) -> std::ops::Range<usize> {
         self.subtrees
             .get(block.index())
@@ -102,6 +102,7 @@ impl Dominators {
     }
 
     /// Whether both are reachable and `a` dominates `b`. A block dominates itself.
+    #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let inner = self.subtree(b);
         !inner.is_empty() && self.subtree(a).contains(&inner.start)
@@ -125,12 +126,15 @@ struct Search {
 
 impl Search {
     fn new(cfg: &Cfg, roots: impl Iterator<Item = Block>, forward: Edges) -> Self {
+        let count = cfg.reverse_postorder().len() + 1;
         let mut search = Self {
             numbers: vec![0; cfg.block_capacity()],
-            blocks: vec![Block::new(0)],
-            parents: vec![0],
+            blocks: Vec::with_capacity(count),
+            parents: Vec::with_capacity(count),
         };
-        let mut stack = Vec::new();
+        search.blocks.push(Block::new(0));
+        search.parents.push(0);
+        let mut stack = Vec::with_capacity(count);
         for root in roots {
             stack.push((root, 0));
             while let Some((block, parent)) = stack.pop() {

@@ -1,7 +1,7 @@
 //! Many small lists in two flat arrays.
 
 /// A list for each key below some count.
-#[derive(Clone, Debug)]
+#[derive(Clone, PartialEq, Debug)]
 pub(super) struct Groups<T> {
     starts: Vec<u32>,
     items: Vec<T>,
@@ -14,7 +14,7 @@ impl<T: Copy> Groups<T> {
         pairs: impl DoubleEndedIterator<Item = (usize, T)> + Clone,
     ) -> Self {
         let mut starts = vec![0; key_count + 1];
-        let mut items = Vec::with_capacity(pairs.size_hint().0);
+        let mut items = Vec::with_capacity(pairs.size_hint().1.unwrap_or(0));
         for (key, item) in pairs.clone() {
             starts[key] += 1;
             items.push(item);
@@ -30,11 +30,13 @@ impl<T: Copy> Groups<T> {
     }
 
     /// The list of `key`; empty for a key that came later.
+    #[inline]
     pub(super) fn get(&self, key: usize) -> &[T] {
         self.span(key..key + 1)
     }
 
     /// The lists of `keys`, one after another.
+    #[inline]
     pub(super) fn span(&self, keys: std::ops::Range<usize>) -> &[T] {
         match (self.starts.get(keys.start), self.starts.get(keys.end)) {
             (Some(&start), Some(&end)) => &self.items[start as usize..end as usize],

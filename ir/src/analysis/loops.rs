@@ -32,8 +32,7 @@ struct LoopData {
 }
 
 impl Loops {
-    /// Finds the loops.
-    pub fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
+    pub(super) fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
         let order = cfg.reverse_postorder();
         let Nesting {
             is_header,

@@ -11,8 +11,10 @@ impl Body {
     pub fn compact(&mut self) {
         let param_types: Vec<Type> = self.params().map(|param| self.ty(param)).collect();
         let mut new = Body::new(&param_types);
+        new.reserve(self.all_insts().count());
         let mut blocks = SecondaryMap::with_default(Block::new(0));
         let mut insts = SecondaryMap::with_default(Inst::new(0));
+        insts.resize(self.inst_capacity());
         for param in self.params() {
             insts[param] = param;
             new.details[param] = self.details[param];
@@ -34,6 +36,7 @@ impl Body {
             new.set_operands(insts[inst], &values);
             new.set_block_operands(insts[inst], &targets);
         }
+        new.revision = self.revision;
         *self = new;
     }
 }

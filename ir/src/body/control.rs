@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Block, Body, Cfg, Inst, Name, Op, Type, Value};
+use crate::{Block, Body, Inst, Name, Op, Type, Value};
 
 impl Body {
     /// The terminator of `block`, if it has one yet.
@@ -20,9 +20,10 @@ impl Body {
     }
 
     /// The phis at the start of `block`.
+    #[inline]
     pub fn phis(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
         self.insts(block)
-            .take_while(|&inst| self.op(inst) == Op::Phi)
+            .take_while(|&inst| matches!(self.op(inst), Op::Phi))
     }
 
     /// A copy of the phis of `block`, to keep while the body changes.
@@ -76,7 +77,7 @@ impl Body {
         {
             return;
         }
-        let cfg = Cfg::new(self);
+        let cfg = self.cfg();
         for block in open.into_iter().filter(|&block| !cfg.is_reachable(block)) {
             let end = self.create_inst(Op::Unreachable, Type::VOID, &[], &[]);
             self.append_inst(end, block);

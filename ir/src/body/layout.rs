@@ -1,11 +1,12 @@
 //! The order of blocks in a function and of instructions in a block, as linked lists.
 
-use std::iter::successors;
+use std::iter::{from_fn, successors};
+use std::sync::OnceLock;
 
 use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use crate::{Block, Body, Inst, Op};
+use crate::{Block, Body, Cfg, Inst, Op};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Layout {
@@ -13,6 +14,8 @@ pub(super) struct Layout {
     blocks: PrimaryMap<Block, BlockNode>,
     first_block: PackedOption<Block>,
     last_block: PackedOption<Block>,
+    /// Dropped by any edit of the list of blocks, or of what ends one.
+    pub(super) cfg: OnceLock<Cfg>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,11 +34,29 @@ struct BlockNode {
 }
 
 impl Layout {
+    pub(super) fn reserve_insts(&mut self, count: usize) {
+        self.insts.reserve_exact(count);
+    }
+
+    pub(super) fn reserve_blocks(&mut self, count: usize) {
+        self.blocks.reserve_exact(count);
+    }
+
+    /// To be told when the operation or the block operands of `inst` change.
+    #[inline]
+    pub(super) fn note_edit_of(&mut self, inst: Inst) {
+        if self.insts[inst].next.is_none() && self.insts[inst].block.is_some() {
+            self.cfg.take();
+        }
+    }
+
+    #[inline]
     pub(super) fn add_inst(&mut self) {
         self.insts.push(InstNode::default());
     }
 
     pub(super) fn add_block(&mut self) {
+        self.cfg.take();
         self.blocks.push(BlockNode::default());
     }
 
@@ -48,11 +69,15 @@ impl Layout {
         }
         match next.expand() {
             Some(next) => self.insts[next].previous = previous,
-            None => self.blocks[block].last_inst = previous,
+            None => {
+                self.blocks[block].last_inst = previous;
+                self.cfg.take();
+            }
         }
     }
 
     fn join_blocks(&mut self, previous: PackedOption<Block>, next: PackedOption<Block>) {
+        self.cfg.take();
         match previous.expand() {
             Some(previous) => self.blocks[previous].next = next,
             None => self.first_block = next,
@@ -75,6 +100,7 @@ impl Body {
     }
 
     /// The blocks, in order.
+    #[inline]
     pub fn blocks(&self) -> impl Iterator<Item = Block> + Clone {
         successors(self.layout.first_block.expand(), |&block| {
             self.next_block(block)
@@ -82,11 +108,13 @@ impl Body {
     }
 
     /// The block after `block`.
+    #[inline]
     pub fn next_block(&self, block: Block) -> Option<Block> {
         self.layout.blocks[block].next.expand()
     }
 
     /// Whether `block` is in the layout.
+    #[inline]
     pub fn has_block(&self, block: Block) -> bool {
         self.layout.first_block == block.into()
             || self
@@ -155,8 +183,21 @@ impl Body {
     }
 
     /// The instructions of all blocks, in order.
+    #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
-        self.blocks().flat_map(|block| self.insts(block))
+        // `flat_map` takes several times as long, and every pass is here.
+        let (mut next_block, mut next_inst) =
+            (self.layout.first_block, PackedOption::<Inst>::default());
+        from_fn(move || {
+            loop {
+                if let Some(inst) = next_inst.expand() {
+                    next_inst = self.layout.insts[inst].next;
+                    return Some(inst);
+                }
+                let block = &self.layout.blocks[next_block.expand()?];
+                (next_block, next_inst) = (block.next, block.first_inst);
+            }
+        })
     }
 
     /// The block of `inst`; `None` for a parameter and for what is not placed.
@@ -250,6 +291,7 @@ impl Body {
         previous: PackedOption<Inst>,
         next: PackedOption<Inst>,
     ) {
+        self.note_move_of(inst);
         self.layout.insts[inst].block = block.into();
         self.layout.join_insts(block, previous, inst.into());
         self.layout.join_insts(block, inst.into(), next);
@@ -261,6 +303,14 @@ impl Body {
         let node = std::mem::take(&mut self.layout.insts[inst]);
         if let Some(block) = node.block.expand() {
             self.layout.join_insts(block, node.previous, node.next);
+            self.note_move_of(inst);
+        }
+    }
+
+    #[inline]
+    fn note_move_of(&mut self, inst: Inst) {
+        if !matches!(self.op(inst), Op::Br) {
+            self.revise();
         }
     }
 }

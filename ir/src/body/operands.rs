@@ -4,7 +4,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, entity_impl};
 use smallvec::SmallVec;
 
-use crate::{Block, Body, Const, Inst, Value};
+use crate::{Block, Body, Const, Inst, Op, Value};
 
 /// One instruction's part of a flat array. It moves to the end of the array to grow.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,6 +15,15 @@ pub(super) struct Span {
 }
 
 impl Span {
+    #[inline]
+    pub(super) fn at(start: usize, len: usize) -> Self {
+        Self {
+            start: start as u32,
+            len: len as u32,
+            capacity: len as u32,
+        }
+    }
+
     #[inline]
     fn range(self) -> std::ops::Range<usize> {
         self.start as usize..(self.start + self.len) as usize
@@ -86,16 +95,52 @@ impl Body {
         let slot = self.insts[inst].operands.slot(index);
         self.unlink(slot);
         self.link(slot, value.into());
+        self.revise();
+    }
+
+    /// Adds an operand of `inst` at the end of the array, where its span already is.
+    #[inline]
+    pub(super) fn push_operand(&mut self, user: Inst, value: Value) {
+        let slot = Slot::new(self.operands.len());
+        self.make_operand_room(1);
+        self.operands.push(value);
+        self.use_links.push(UseLink {
+            user,
+            previous: None.into(),
+            next: None.into(),
+        });
+        self.link(slot, value);
+    }
+
+    #[inline]
+    fn make_operand_room(&mut self, count: usize) {
+        if self.operands.len() + count > self.operands.capacity() {
+            let more = count + super::growth(self.operands.len());
+            self.operands.reserve_exact(more);
+            self.use_links.reserve_exact(more);
+        }
+    }
+
+    pub(super) fn clear_operands(&mut self, inst: Inst) {
+        for index in self.insts[inst].operands.range() {
+            self.unlink(Slot::new(index));
+        }
+        let data = &mut self.insts[inst];
+        (data.operands.len, data.blocks.len) = (0, 0);
     }
 
     /// Replaces all the value operands of `inst`.
     pub fn set_operands(&mut self, inst: Inst, values: &[Value]) {
+        if !matches!(self.op(inst), Op::Phi) {
+            self.revise();
+        }
         for index in self.insts[inst].operands.range() {
             self.unlink(Slot::new(index));
         }
         let span = &mut self.insts[inst].operands;
         let array_len = span.resize(values.len(), self.operands.len());
         let range = span.range();
+        self.make_operand_room(array_len - self.operands.len());
         self.operands.resize(array_len, inst.into());
         self.use_links.resize(
             array_len,
@@ -117,6 +162,7 @@ impl Body {
             if value != self.operands[index] {
                 self.unlink(Slot::new(index));
                 self.link(Slot::new(index), value);
+                self.revise();
             }
         }
     }
@@ -124,6 +170,7 @@ impl Body {
     /// Replaces each constant operand in the body by what `map` gives for it.
     #[doc(hidden)]
     pub fn map_constants(&mut self, mut map: impl FnMut(Const) -> Const) {
+        self.revise();
         for data in self.insts.values() {
             for operand in &mut self.operands[data.operands.range()] {
                 *operand = operand
@@ -142,6 +189,7 @@ impl Body {
     /// The block operands of `inst`, to change.
     #[doc(hidden)]
     pub fn block_operands_mut(&mut self, inst: Inst) -> &mut [Block] {
+        self.layout.note_edit_of(inst);
         &mut self.block_operands[self.insts[inst].blocks.range()]
     }
 
@@ -156,6 +204,7 @@ impl Body {
 
     /// Appends a value and a block: an entry of a phi, or a case of a switch.
     pub fn push_entry(&mut self, inst: Inst, value: impl Into<Value>, block: Block) {
+        self.layout.note_edit_of(inst);
         let span = &mut self.insts[inst].operands;
         if span.len < span.capacity {
             span.len += 1;
@@ -190,6 +239,7 @@ impl Body {
     }
 
     /// The uses of `inst`, the most recently made first.
+    #[inline]
     pub fn uses(&self, inst: Inst) -> impl Iterator<Item = Use> + Clone {
         let slots = std::iter::successors(self.insts[inst].first_use.expand(), |slot| {
             self.use_links[slot.index()].next.expand()
@@ -215,6 +265,7 @@ impl Body {
     }
 
     /// The use of `inst`, if it has exactly one.
+    #[inline]
     pub fn single_use(&self, inst: Inst) -> Option<Use> {
         let mut uses = self.uses(inst);
         uses.next().filter(|_| uses.next().is_none())
@@ -226,6 +277,7 @@ impl Body {
         if value == inst.into() {
             return;
         }
+        self.revise();
         let mut cursor = self.insts[inst].first_use.take();
         while let Some(slot) = cursor {
             cursor = self.use_links[slot.index()].next.expand();

@@ -27,7 +27,7 @@ impl Verifier<'_> {
         if body.blocks().next().is_none() {
             return Err(invalid("the function has no block"));
         }
-        let mut positions = SecondaryMap::with_capacity(body.inst_capacity());
+        let mut positions = body.inst_table();
         let mut types = Vec::new();
         for block in body.blocks() {
             if body.terminator(block).is_none() {
@@ -42,13 +42,12 @@ impl Verifier<'_> {
                     .map_err(at(inst))?;
             }
         }
-        let cfg = Cfg::new(body);
-        let dominators = Dominators::new(&cfg);
+        let cfg = body.cfg();
         let mut flow = Flow {
             module,
             body,
-            cfg,
-            dominators,
+            cfg: &cfg,
+            dominators: cfg.dominators(),
             positions,
             entries: SecondaryMap::new(),
         };
@@ -209,8 +208,8 @@ fn show(module: &Module, body: &Body, block: Block) -> String {
 struct Flow<'a> {
     module: &'a Module,
     body: &'a Body,
-    cfg: Cfg,
-    dominators: Dominators,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
     /// Each instruction's place in its block.
     positions: SecondaryMap<Inst, u32>,
     /// The last phi that has each block as a predecessor, with the value seen for it so far.

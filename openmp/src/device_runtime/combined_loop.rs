@@ -10,8 +10,8 @@
 
 use hashbrown::HashMap;
 use ompir_ir::{
-    Align, Block, Body, Builder, CastOp, Cfg, Counter, Dominators, Editor, Func, Inst, Loops,
-    Module, Op, RuntimeCall, Type, Value,
+    Align, Block, Body, Builder, CastOp, Counter, Editor, Func, Inst, Module, Op, RuntimeCall,
+    Type, Value,
 };
 
 use super::context::Context;
@@ -249,8 +249,8 @@ fn is_block_size(module: &Module, body: &Body, value: Value) -> bool {
 
 /// The header, latch and exit of the one loop around `inst`, if the latch can go to the exit instead.
 fn loop_around(body: &Body, inst: Inst) -> Option<(Block, Block, Block)> {
-    let cfg = Cfg::new(body);
-    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+    let cfg = body.cfg();
+    let loops = cfg.loops();
     let around = loops
         .innermost(body.block_of(inst)?)
         .filter(|&around| loops.parent(around).is_none())?;

@@ -9,8 +9,8 @@
 //! ```
 
 use ompir_ir::{
-    Block, Body, Builder, Cfg, Dominators, Editor, Error, ErrorKind, Inst, Intrinsic, Module, Op,
-    RuntimeCall, Signature, Type,
+    Block, Body, Builder, Editor, Error, ErrorKind, Inst, Intrinsic, Module, Op, RuntimeCall,
+    Signature, Type,
 };
 
 use super::rewrite::error_at;
@@ -92,7 +92,8 @@ fn split_before(body: &mut Body, inst: Inst) -> Block {
 
 /// The blocks of the section that `start` opens at the top of a block, and the call that ends it.
 fn find_section(module: &Module, body: &Body, start: Inst) -> Option<(Vec<Block>, Option<Inst>)> {
-    let dominators = Dominators::new(&Cfg::new(body));
+    let cfg = body.cfg();
+    let dominators = cfg.dominators();
     let lock = body.call_arguments(start)[2];
     let is_end = |&inst: &Inst| {
         module.runtime_callee(body, inst) == Some(RuntimeCall::EndCritical)

@@ -35,7 +35,7 @@ impl Primitive {
 enum Role {
     #[default]
     Called,
-    Expanded(Box<Cfg>),
+    Expanded(Cfg),
     Primitive(Primitive),
 }
 
@@ -46,7 +46,7 @@ impl Roles {
     pub(super) fn new(module: &Module, expanded: &[Func]) -> Self {
         let mut roles = SecondaryMap::new();
         for &func in expanded {
-            roles[func] = Role::Expanded(Box::new(Cfg::new(body_of(module, func))));
+            roles[func] = Role::Expanded(body_of(module, func).cfg());
         }
         for (primitive, name) in Primitive::ALL {
             if let Some(func) = module
@@ -269,7 +269,7 @@ impl<'a> Expander<'a> {
         context: Value,
     ) -> Result<Option<Value>, Error> {
         let source = body_of(self.module, callee);
-        let values = SecondaryMap::with_capacity(source.inst_capacity());
+        let values = source.inst_table();
         let mut frame = Frame {
             source,
             cfg,

@@ -7,8 +7,8 @@
 
 use hashbrown::HashSet;
 use ompir_ir::{
-    AddrSpace, Body, Builder, CastOp, Cfg, Dominators, Editor, Error, ErrorKind, Func, Inst,
-    IntPredicate, Intrinsic, Module, Op, RuntimeCall, Type, Value,
+    AddrSpace, Body, Builder, CastOp, Editor, Error, ErrorKind, Func, Inst, IntPredicate,
+    Intrinsic, Module, Op, RuntimeCall, Type, Value,
 };
 
 use super::kernel::{Kernel, KernelMode};
@@ -315,8 +315,8 @@ fn start_user_code_first(body: &mut Body, init: Inst) -> Option<Inst> {
         .take_while(|&inst| inst != init)
         .filter(|&inst| !matches!(body.op(inst), Op::Alloca(..)))
         .collect();
-    let (cfg, moved): (_, HashSet<Inst>) = (Cfg::new(body), setup.iter().copied().collect());
-    let dominators = Dominators::new(&cfg);
+    let (cfg, moved): (_, HashSet<Inst>) = (body.cfg(), setup.iter().copied().collect());
+    let dominators = cfg.dominators();
     let follows = |user: Inst| {
         let is_user_code = body
             .block_of(user)

@@ -1,6 +1,6 @@
 //! Answering a body's tests for the target, and removing what the answers rule out.
 
-use ompir_ir::{BinaryOp, Body, Cfg, Func, Inst, Intrinsic, Module, Op, RuntimeCall, Type, Value};
+use ompir_ir::{BinaryOp, Body, Func, Inst, Intrinsic, Module, Op, RuntimeCall, Type, Value};
 
 #[derive(Debug)]
 pub(super) struct Answers {
@@ -72,7 +72,7 @@ fn fold_branch(body: &mut Body, module: &Module, branch: Inst) {
 }
 
 fn remove_unreached_blocks(body: &mut Body, module: &Module) {
-    let cfg = Cfg::new(body);
+    let cfg = body.cfg();
     let unreached: Vec<_> = body
         .blocks()
         .filter(|&block| !cfg.is_reachable(block))
@@ -93,7 +93,7 @@ fn remove_unreached_blocks(body: &mut Body, module: &Module) {
 
 /// Joins each block to its successor, where neither has another neighbour on that side.
 fn merge_blocks(body: &mut Body) {
-    let cfg = Cfg::new(body);
+    let cfg = body.cfg();
     for &block in cfg.reverse_postorder() {
         while let Some(branch) = body
             .has_block(block)

@@ -7,8 +7,8 @@
 use cranelift_entity::SecondaryMap;
 use hashbrown::HashMap;
 use ompir_ir::{
-    Block, Body, Builder, Cfg, Editor, Effects, Func, Global, Inst, IntPredicate, Intrinsic,
-    Module, Op, RuntimeCall, Type, Value,
+    Block, Body, Builder, Editor, Effects, Func, Global, Inst, IntPredicate, Intrinsic, Module, Op,
+    RuntimeCall, Type, Value,
 };
 
 use super::provenance::written_address;
@@ -139,7 +139,7 @@ fn place_barriers(body: &Body, actions: &HashMap<Inst, Action>, is_kernel: bool)
         }
         since
     };
-    let cfg = Cfg::new(body);
+    let cfg = body.cfg();
     let mut at_start: SecondaryMap<Block, Since> = SecondaryMap::new();
     at_start[body.entry()].reads = !is_kernel;
     let mut pending: Vec<Block> = cfg.reverse_postorder().iter().rev().copied().collect();

@@ -1,7 +1,7 @@
 //! Runtime calls that only ask: folding those whose answer is known, and asking the others once.
 
 use hashbrown::HashMap;
-use ompir_ir::{Cfg, Dominators, Func, Inst, RuntimeCall, RuntimeEffect, Value};
+use ompir_ir::{Dominators, Func, Inst, RuntimeCall, RuntimeEffect, Value};
 use ompir_opt::RemarkKind;
 use smallvec::SmallVec;
 
@@ -98,10 +98,11 @@ pub(super) fn deduplicate(optimiser: &mut Optimiser<'_>) {
         }
         groups.retain(|group| group.len() > 1);
         if !groups.is_empty() {
-            let dominators = Dominators::new(&Cfg::new(body));
+            let cfg = body.cfg();
+            let dominators = cfg.dominators();
             groups
                 .into_iter()
-                .for_each(|group| keep_one(optimiser, func, &dominators, &group));
+                .for_each(|group| keep_one(optimiser, func, dominators, &group));
         }
     }
 }

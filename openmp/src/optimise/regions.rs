@@ -2,8 +2,8 @@
 
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::{
-    Body, Builder, Cfg, Effects, Func, Inst, Intrinsic, Linkage, Module, Op, RuntimeCall,
-    RuntimeEffect, Signature, Type, Value,
+    Body, Builder, Effects, Func, Inst, Intrinsic, Linkage, Module, Op, RuntimeCall, RuntimeEffect,
+    Signature, Type, Value,
 };
 use ompir_opt::RemarkKind;
 
@@ -143,7 +143,7 @@ fn does_nothing(
         Some(_) => body.effects(module, inst).is_removable(),
     };
     let has_cycle = || {
-        let cfg = Cfg::new(body);
+        let cfg = body.cfg();
         cfg.reverse_postorder().iter().any(|&block| {
             cfg.successors(block)
                 .iter()

@@ -57,8 +57,8 @@ impl<'a> KnownMemory<'a> {
         cfg: &'a Cfg,
         dominators: &'a Dominators,
     ) -> Self {
-        let mut before = SecondaryMap::new();
-        let (mut at_start, mut at_end) = (SecondaryMap::new(), SecondaryMap::<Block, State>::new());
+        let mut before = body.inst_table();
+        let (mut at_start, mut at_end) = (body.block_table(), body.block_table::<State>());
         for &block in cfg.reverse_postorder() {
             let mut states = cfg.predecessors(block).iter().map(|&source| {
                 (cfg.position(source) < cfg.position(block)).then(|| at_end[source])

@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use ompir_ir::{
-    Attachments, Attribute, AttributePlace, Block, Body, Builder, CastOp, Cfg, Const, Editor, Func,
+    Attachments, Attribute, AttributePlace, Block, Body, Builder, CastOp, Const, Editor, Func,
     Inst, InstDetails, Intrinsic, Module, Op, Type, TypeAttribute, Value,
 };
 use smallvec::SmallVec;
@@ -20,7 +20,7 @@ pub(super) fn inline_call(
     callee: Func,
     new_calls: &mut Vec<Inst>,
 ) {
-    let mut values = SecondaryMap::with_capacity(source.inst_capacity());
+    let mut values = source.inst_table();
     for (index, param) in source.params().enumerate() {
         values[param] = Some(argument(body, module, call, callee, index));
     }
@@ -42,7 +42,7 @@ pub(super) fn inline_call(
         source,
         site,
         values,
-        blocks: SecondaryMap::new(),
+        blocks: source.block_table(),
         new_calls,
         last_metadata: None,
     };
@@ -196,7 +196,7 @@ impl Splice<'_> {
 
     /// Copies a callee of several blocks, and gives its result.
     fn copy_blocks(&mut self, call: Inst) -> Option<Value> {
-        let (source, cfg) = (self.source, Cfg::new(self.source));
+        let (source, cfg) = (self.source, self.source.cfg());
         let head = self.body.block_of(call)?;
         let rest = self.body.split_block_before(call, None);
         self.blocks[source.entry()] = head.into();

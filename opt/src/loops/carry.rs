@@ -17,9 +17,9 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
     };
     let mut aliases = Aliases::new(module, func);
     for id in nest
-        .loops
+        .loops()
         .iter()
-        .filter(|&id| nest.loops.blocks(id).len() == 1)
+        .filter(|&id| nest.loops().blocks(id).len() == 1)
     {
         let Some(shape) = nest.shape(body, id) else {
             continue;

@@ -9,17 +9,21 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
         return;
     };
     let mut is_changed = false;
-    for id in nest.loops.iter().filter(|&id| nest.loops.is_innermost(id)) {
+    for id in nest
+        .loops()
+        .iter()
+        .filter(|&id| nest.loops().is_innermost(id))
+    {
         let Some((shape, (from, exit))) = nest
             .shape(body, id)
-            .zip(only(nest.loops.exit_edges(&nest.cfg, id)))
+            .zip(only(nest.loops().exit_edges(&nest.cfg, id)))
         else {
             continue;
         };
         let is_idle = |inst: Inst| {
             let is_unseen = |user: Inst| {
                 body.block_of(user)
-                    .is_some_and(|block| nest.loops.contains(id, block))
+                    .is_some_and(|block| nest.loops().contains(id, block))
                     || crate::edit::is_debug_record(body, user)
             };
             (matches!(body.op(inst), Op::Br | Op::CondBr | Op::Switch)
@@ -28,7 +32,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
         };
         let must_end = module.function_has(func, AttributeFlag::MustProgress)
             || property(body, module, shape, "llvm.loop.mustprogress").is_some();
-        if nest.loops.is_reducible()
+        if nest.loops().is_reducible()
             && (must_end || counts(body, module, &nest, shape))
             && nest.insts(body, id).all(is_idle)
         {

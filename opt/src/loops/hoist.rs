@@ -42,7 +42,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
         .cfg
         .reverse_postorder()
         .iter()
-        .filter(|&&block| nest.loops.innermost(block).is_some())
+        .filter(|&&block| nest.loops().innermost(block).is_some())
     {
         let mut cursor = body.first_non_phi(block);
         while let Some(inst) = cursor {
@@ -53,11 +53,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
 }
 
 fn summarise(body: &Body, module: &Module, nest: &Nest) -> SecondaryMap<Loop, Summary> {
-    let Nest {
-        cfg,
-        dominators,
-        loops,
-    } = nest;
+    let (cfg, dominators, loops) = (&nest.cfg, nest.dominators(), nest.loops());
     let mut summaries = SecondaryMap::<Loop, Summary>::new();
     for id in loops.iter().rev() {
         summaries[id].entry = nest
@@ -126,7 +122,7 @@ impl Hoister<'_> {
             return None;
         }
         for _ in 0..MAX_LEVELS {
-            let id = self.nest.loops.innermost(block)?;
+            let id = self.nest.loops().innermost(block)?;
             let end = self.summaries[id].entry?;
             if !body
                 .operands(inst)
@@ -141,7 +137,7 @@ impl Hoister<'_> {
             let always_runs = !summary.may_halt
                 && summary
                     .always_reached
-                    .is_some_and(|reached| self.nest.dominators.dominates(block, reached));
+                    .is_some_and(|reached| self.nest.dominators().dominates(block, reached));
             if is_load {
                 let location = self.aliases.location(body, inst)?;
                 let (size, align) = (location.size?, body.op(inst).access()?.align);

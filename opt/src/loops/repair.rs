@@ -1,7 +1,7 @@
 //! Restoring SSA form after code is copied: a value that now has several definitions goes through
 //! a stack slot, which is promoted again.
 
-use ompir_ir::{Access, Align, Block, Body, Cfg, Dominators, Inst, Module, Op, Type, Use, Value};
+use ompir_ir::{Access, Align, Block, Body, Inst, Module, Op, Type, Use, Value};
 
 const ACCESS: Access = Access::new(Align::ONE);
 
@@ -72,8 +72,7 @@ impl Repair {
 
     pub(super) fn finish(self, body: &mut Body, module: &Module) {
         if !self.slots.is_empty() {
-            let cfg = Cfg::new(body);
-            body.promote_slots(module, &cfg, &Dominators::new(&cfg), &self.slots);
+            body.promote_slots(module, &self.slots);
         }
     }
 }

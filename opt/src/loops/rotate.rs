@@ -17,7 +17,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
         return;
     };
     let shapes: Vec<Shape> = nest
-        .loops
+        .loops()
         .iter()
         .filter_map(|id| nest.shape(body, id))
         .filter(|&shape| is_worthwhile(body, module, &nest, shape))
@@ -35,7 +35,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
 }
 
 fn is_worthwhile(body: &Body, module: &Module, nest: &Nest, shape: Shape) -> bool {
-    let is_inside = |block| nest.loops.contains(shape.id, block);
+    let is_inside = |block| nest.loops().contains(shape.id, block);
     let tests = body
         .last_inst(shape.header)
         .is_some_and(|last| body.op(last) == Op::CondBr);

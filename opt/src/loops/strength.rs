@@ -24,7 +24,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
     let Some(nest) = Nest::new(body, module) else {
         return;
     };
-    for id in nest.loops.iter() {
+    for id in nest.loops().iter() {
         let Some(shape) = nest.shape(body, id) else {
             continue;
         };
@@ -34,7 +34,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
             shape,
         };
         let own = nest
-            .loops
+            .loops()
             .own_blocks(id)
             .iter()
             .flat_map(|&block| body.insts(block));

@@ -41,7 +41,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
         let mut repair = Repair::default();
         // The loops that were unrolled, and those around them.
         let mut changed = EntitySet::new();
-        for id in nest.loops.iter().rev() {
+        for id in nest.loops().iter().rev() {
             if !changed.contains(id)
                 && let Some(candidate) = nest
                     .shape(body, id)
@@ -52,7 +52,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
                 candidate.unroll(body, trips, &mut repair);
                 changed.insert(id);
             }
-            changed.extend(nest.loops.parent(id).filter(|_| changed.contains(id)));
+            changed.extend(nest.loops().parent(id).filter(|_| changed.contains(id)));
         }
         if changed.is_empty() {
             return;
@@ -90,7 +90,7 @@ fn record(constants: &mut Constants, inst: Inst, value: Option<Const>) {
 impl<'a> Candidate<'a> {
     fn new(module: &'a Module, nest: &'a Nest, shape: Shape) -> Option<Self> {
         let mut blocks = SmallVec::from_slice(
-            Some(nest.loops.blocks(shape.id)).filter(|blocks| blocks.len() <= MAX_BLOCKS)?,
+            Some(nest.loops().blocks(shape.id)).filter(|blocks| blocks.len() <= MAX_BLOCKS)?,
         );
         blocks.sort_unstable_by_key(|&block| nest.cfg.position(block));
         Some(Self {
@@ -102,7 +102,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn contains(&self, block: Block) -> bool {
-        self.nest.loops.contains(self.shape.id, block)
+        self.nest.loops().contains(self.shape.id, block)
     }
 
     fn insts(&self, body: &Body) -> impl Iterator<Item = Inst> {
@@ -123,7 +123,7 @@ impl<'a> Candidate<'a> {
                 _ => None,
             });
         // Lanes that leave early would meet the others at another point than before.
-        let has_one_exit = only(nest.loops.exit_edges(&nest.cfg, shape.id)).is_some();
+        let has_one_exit = only(nest.loops().exit_edges(&nest.cfg, shape.id)).is_some();
         let is_allowed = |inst| {
             can_copy(body, module, inst)
                 && (has_one_exit || !body.effects(module, inst).contains(Effects::CONVERGENT))
@@ -154,7 +154,7 @@ impl<'a> Candidate<'a> {
         } else if self.insts(body).any(indexes_slot) {
             Some(SLOT_SIZE)
         } else {
-            Some(if nest.loops.is_innermost(shape.id) {
+            Some(if nest.loops().is_innermost(shape.id) {
                 PLAIN_SIZE
             } else {
                 0
@@ -240,7 +240,7 @@ impl<'a> Candidate<'a> {
     /// leave the loop: whether that test makes it leave now.
     fn exit_test(&self, body: &Body, constants: &Constants, inst: Inst) -> Option<bool> {
         let block = body.block_of(inst).filter(|&block| {
-            body.op(inst) == Op::CondBr && self.nest.dominators.dominates(block, self.shape.latch)
+            body.op(inst) == Op::CondBr && self.nest.dominators().dominates(block, self.shape.latch)
         })?;
         let leaves_if = body
             .block_operands(inst)
@@ -279,7 +279,7 @@ impl<'a> Candidate<'a> {
             }
             _ => [condition; 2],
         };
-        let is_own = self.nest.loops.innermost(block) == Some(self.shape.id);
+        let is_own = self.nest.loops().innermost(block) == Some(self.shape.id);
         reasons
             .into_iter()
             .filter(|_| is_own)
@@ -313,7 +313,7 @@ impl<'a> Candidate<'a> {
             }
         }
         let mut exit_entries = Vec::new();
-        for (from, to) in self.nest.loops.exit_edges(&self.nest.cfg, id) {
+        for (from, to) in self.nest.loops().exit_edges(&self.nest.cfg, id) {
             exit_entries.extend(
                 body.phis(to)
                     .filter_map(|phi| Some((from, phi, body.phi_value(phi, from)?))),

@@ -2,7 +2,7 @@
 
 use ompir_ir::{
     AddrSpace, Arch, Attribute, Body, CastOp, Error, ErrorKind, Func, Intrinsic, Module, Op,
-    Target, Type,
+    Target, Type, parallel,
 };
 
 use super::{from_vendor, pointers};
@@ -21,15 +21,15 @@ pub fn bind_target(module: &mut Module) -> Result<(), Error> {
     place_globals(module)?;
     place_stack_slots(module);
     let vendor_calls = from_vendor::declarations(module);
-    for func in module.functions().collect::<Vec<_>>() {
-        if arch.target() == Target::Amdgcn {
+    if arch.target() == Target::Amdgcn {
+        for func in module.functions().collect::<Vec<_>>() {
             forget_unused_inputs(module, func);
         }
-        module.edit_body(func, |body, module| {
-            from_vendor::translate(body, module, &vendor_calls, arch);
-            bind_body(body, module, arch);
-        });
     }
+    parallel::edit_all_bodies(module, |body, module, _| {
+        from_vendor::translate(body, module, &vendor_calls, arch);
+        bind_body(body, module, arch);
+    });
     Ok(())
 }
 

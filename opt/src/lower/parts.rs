@@ -1,7 +1,7 @@
 //! Replaces each value of a type that back ends lack by a list of simpler values.
 
 use cranelift_entity::SecondaryMap;
-use ompir_ir::{Body, Cfg, Const, Error, Inst, Module, Op, Type, Value, ValueKind};
+use ompir_ir::{Body, Const, Error, Inst, Module, Op, Type, Value, ValueKind};
 
 use super::Budget;
 use super::cursor::Cursor;
@@ -87,7 +87,7 @@ pub(super) fn split_values<R: Rules>(
     if !body.all_insts().any(|inst| is_affected(body, inst)) {
         return Ok(());
     }
-    let cfg = Cfg::new(body);
+    let cfg = body.cfg();
     let insts: Vec<Inst> = cfg
         .reverse_postorder()
         .iter()

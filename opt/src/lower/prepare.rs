@@ -1,9 +1,7 @@
 //! Removes what only optimisers and debuggers care about, and puts stack slots in their place.
 
 use hashbrown::HashMap;
-use ompir_ir::{
-    AddrSpace, Block, Body, Cfg, Error, ErrorKind, Inst, Intrinsic, Linkage, Module, Op,
-};
+use ompir_ir::{AddrSpace, Block, Body, Error, ErrorKind, Inst, Intrinsic, Linkage, Module, Op};
 
 use super::{pointers, unlisted, unsupported};
 
@@ -119,7 +117,7 @@ fn simplify_terminator(body: &mut Body, block: Block) {
 }
 
 fn remove_unreachable(body: &mut Body) {
-    let cfg = Cfg::new(body);
+    let cfg = body.cfg();
     let dead: Vec<Block> = body
         .blocks()
         .filter(|&block| !cfg.is_reachable(block))

@@ -198,7 +198,7 @@ impl Simplifier<'_> {
                 .and_then(|inst| Some((self.body.op(inst), self.body.block_of(inst)?))),
         );
         home.is_none_or(|(op, home)| {
-            home != block && !op.is_terminator() && self.dominators().dominates(home, block)
+            home != block && !op.is_terminator() && self.cfg.dominators().dominates(home, block)
         })
         .then_some(only)
     }

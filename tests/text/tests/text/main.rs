@@ -7,6 +7,7 @@ mod mutation;
 mod names;
 mod printing;
 mod round_trip;
+mod threads;
 
 use std::path::PathBuf;
 
@@ -21,6 +22,7 @@ fn main() {
         ("names", names::trials()),
         ("printing", printing::trials()),
         ("round trip", round_trip::trials()),
+        ("threads", threads::trials()),
     ];
     let trials: Vec<Trial> = groups
         .into_iter()

@@ -1,7 +1,7 @@
 //! Work on many functions at once. With the feature `parallel` it is spread over the machine's
 //! cores; the results are the same, and in the same order, either way.
 
-use ompir_ir::{Body, Func, Module};
+use crate::{Body, Func, Module};
 
 /// Applies `work` to each of `items`, which hold about `instructions` instructions in all.
 pub fn map<T: Send, R: Send>(
@@ -9,20 +9,27 @@ pub fn map<T: Send, R: Send>(
     instructions: usize,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
-    match thread_count(items.len(), instructions) {
-        0 | 1 => items.into_iter().map(work).collect(),
-        threads => map_on_threads(items, threads, work),
-    }
+    map_with(items, instructions, || (), |(), item| work(item))
 }
 
-/// Applies `work` to each function that has a body, in the module's order.
-pub fn map_bodies<'m, R: Send>(
-    module: &'m Module,
-    work: impl Fn(Func, &'m Body) -> R + Sync,
+/// Like [`map`], where each thread has a state of its own that `start` makes. A thread meets its
+/// items in order.
+pub fn map_with<T: Send, S, R: Send>(
+    items: Vec<T>,
+    instructions: usize,
+    start: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, T) -> R + Sync,
 ) -> Vec<R> {
-    let bodies: Vec<_> = module.bodies().collect();
-    let instructions = bodies.iter().map(|(_, body)| body.inst_capacity()).sum();
-    map(bodies, instructions, |(func, body)| work(func, body))
+    match thread_count(items.len(), instructions) {
+        0 | 1 => {
+            let mut state = start();
+            items
+                .into_iter()
+                .map(|item| work(&mut state, item))
+                .collect()
+        }
+        threads => map_on_threads(items, threads, start, work),
+    }
 }
 
 /// Lends the body of each of `funcs` to `edit`, beside the module, where all of those bodies are
@@ -32,11 +39,25 @@ pub fn edit_bodies<R: Send>(
     funcs: &[Func],
     edit: impl Fn(&mut Body, &Module, Func) -> R + Sync,
 ) -> Vec<R> {
-    let take = |&func: &Func| Some((func, std::mem::take(module[func].body.as_mut()?)));
-    let mut bodies: Vec<(Func, Body)> = funcs.iter().filter_map(take).collect();
+    let work = funcs.iter().map(|&func| (func, ()));
+    edit_bodies_with(module, work, |body, module, func, ()| {
+        edit(body, module, func)
+    })
+}
+
+/// Like [`edit_bodies`], where each function comes with something of its own.
+pub fn edit_bodies_with<T: Send, R: Send>(
+    module: &mut Module,
+    work: impl Iterator<Item = (Func, T)>,
+    edit: impl Fn(&mut Body, &Module, Func, T) -> R + Sync,
+) -> Vec<R> {
+    let take =
+        |(func, own): (Func, T)| Some(((func, std::mem::take(module[func].body.as_mut()?)), own));
+    let (mut bodies, own): (Vec<_>, Vec<T>) = work.filter_map(take).unzip();
     let instructions = bodies.iter().map(|(_, body)| body.inst_capacity()).sum();
-    let results = map(bodies.iter_mut().collect(), instructions, |(func, body)| {
-        edit(body, module, *func)
+    let items = bodies.iter_mut().zip(own).collect();
+    let results = map(items, instructions, |((func, body), own)| {
+        edit(body, module, *func, own)
     });
     for (func, body) in bodies {
         module[func].body = Some(body);
@@ -44,7 +65,17 @@ pub fn edit_bodies<R: Send>(
     results
 }
 
-fn thread_count(items: usize, instructions: usize) -> usize {
+/// Lends every body to `edit`, as [`edit_bodies`] does.
+pub fn edit_all_bodies<R: Send>(
+    module: &mut Module,
+    edit: impl Fn(&mut Body, &Module, Func) -> R + Sync,
+) -> Vec<R> {
+    let funcs: Vec<Func> = module.bodies().map(|(func, _)| func).collect();
+    edit_bodies(module, &funcs, edit)
+}
+
+/// How many threads such work would be given.
+pub fn thread_count(items: usize, instructions: usize) -> usize {
     /// Less work than this does not repay starting a thread.
     const INSTRUCTIONS_PER_THREAD: usize = 2000;
     let useful = items.min(instructions / INSTRUCTIONS_PER_THREAD);
@@ -55,16 +86,18 @@ fn thread_count(items: usize, instructions: usize) -> usize {
     }
 }
 
-fn map_on_threads<T: Send, R: Send>(
+fn map_on_threads<T: Send, S, R: Send>(
     items: Vec<T>,
     threads: usize,
-    work: impl Fn(T) -> R + Sync,
+    start: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, T) -> R + Sync,
 ) -> Vec<R> {
     let queue = std::sync::Mutex::new(items.into_iter().enumerate());
     let next = || queue.lock().ok()?.next();
     let drain = || {
+        let mut state = start();
         std::iter::from_fn(next)
-            .map(|(index, item)| (index, work(item)))
+            .map(|(index, item)| (index, work(&mut state, item)))
             .collect::<Vec<_>>()
     };
     let mut results = std::thread::scope(|scope| {
@@ -90,7 +123,8 @@ fn map_on_threads<T: Send, R: Send>(
 mod tests {
     #[test]
     fn results_keep_the_order_of_the_items() {
-        let squares = super::map_on_threads((0..1000_u64).collect(), 3, |item| item * item);
+        let squares =
+            super::map_on_threads((0..1000_u64).collect(), 3, || (), |(), item| item * item);
         assert!(squares.into_iter().eq((0..1000).map(|item| item * item)));
     }
 }
