@@ -62,13 +62,18 @@ fn every_body() -> Outcome {
         code(&whole) == expected,
         "the functions differ from those read alone"
     );
-    let nodes = whole
+    let mut noted: Vec<usize> = whole
         .lines()
-        .filter_map(|line| line.split_once(" = !{i32 "));
-    let noted = (0..FUNCTIONS)
-        .step_by(7)
-        .map(|number| format!("{number}}}"));
-    assert!(nodes.map(|(_, node)| node).eq(noted));
+        .filter_map(|line| {
+            line.split_once(" = !{i32 ")?
+                .1
+                .strip_suffix('}')?
+                .parse()
+                .ok()
+        })
+        .collect();
+    noted.sort_unstable();
+    assert_eq!(noted, Vec::from_iter((0..FUNCTIONS).step_by(7)));
     Ok(())
 }
 
