@@ -17,14 +17,18 @@ use crate::{Failure, output};
 
 pub(crate) fn run(command: Command) -> Result<(), Failure> {
     match &command {
-        Command::Compile(arguments) => {
-            translate(&arguments.files, |input| compile(arguments, input))
-        }
-        Command::Opt(arguments) => translate(&arguments.files, |input| opt(arguments, input)),
+        Command::Compile(arguments) => translate(&arguments.files, |module, input| {
+            compile(arguments, module, input)
+        }),
+        Command::Opt(arguments) => translate(&arguments.files, |module, input| {
+            opt(arguments, module, input)
+        }),
         Command::Kernels(arguments) => {
-            translate(&arguments.files, |input| kernels(arguments, input))
+            translate(&arguments.files, |module, _| kernels(arguments, module))
         }
-        Command::Graph(arguments) => translate(&arguments.files, |input| graph(arguments, input)),
+        Command::Graph(arguments) => {
+            translate(&arguments.files, |module, _| graph(arguments, module))
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Command::command(), "ompir", &mut script);
@@ -35,14 +39,14 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
 
 fn translate(
     files: &Files,
-    command: impl FnOnce(&Input) -> Result<Vec<u8>, Error>,
+    command: impl FnOnce(Module, &Input) -> Result<Vec<u8>, Error>,
 ) -> Result<(), Failure> {
-    let input = Input::open(&files.input)?;
-    let result = command(&input).map_err(|error| input.explain(&error))?;
+    let (input, module) = Input::read(&files.input)?;
+    let result = command(module, &input).map_err(|error| input.explain(&error))?;
     output::write(files.output.as_deref(), &result)
 }
 
-fn compile(arguments: &Compile, input: &Input) -> Result<Vec<u8>, Error> {
+fn compile(arguments: &Compile, module: Module, input: &Input) -> Result<Vec<u8>, Error> {
     let Compile {
         device,
         watching,
@@ -63,11 +67,11 @@ fn compile(arguments: &Compile, input: &Input) -> Result<Vec<u8>, Error> {
         .runner(runner(watching, printing))
         .ptx_options(ptx);
     if let Emit::Ll = arguments.emit {
-        let prepared = compiler.compile_for_llc(input.read()?)?;
+        let prepared = compiler.compile_for_llc(module)?;
         show(&prepared.report, watching, input);
         return print(&prepared.module, printing).map(String::into_bytes);
     }
-    let compiled = compiler.compile(input.read()?)?;
+    let compiled = compiler.compile(module)?;
     show(&compiled.report, watching, input);
     match arguments.emit {
         Emit::Image => Toolchain::new().assemble(&compiled.assembly, device.arch),
@@ -82,10 +86,11 @@ fn opt(
         watching,
         ..
     }: &Opt,
+    module: Module,
     input: &Input,
 ) -> Result<Vec<u8>, Error> {
     let mut runner = runner(watching, printing);
-    let module = transform(input.read()?, passes, &mut runner)?;
+    let module = transform(module, passes, &mut runner)?;
     show(&runner.into_report(), watching, input);
     print(&module, printing).map(String::into_bytes)
 }
@@ -110,8 +115,8 @@ fn transform(
     module.finish()
 }
 
-fn graph(arguments: &Graph, input: &Input) -> Result<Vec<u8>, Error> {
-    let module = transform(input.read()?, &arguments.passes, &mut Runner::new())?;
+fn graph(arguments: &Graph, module: Module) -> Result<Vec<u8>, Error> {
+    let module = transform(module, &arguments.passes, &mut Runner::new())?;
     let is_wanted = |func| {
         arguments
             .function
@@ -132,10 +137,10 @@ fn graph(arguments: &Graph, input: &Input) -> Result<Vec<u8>, Error> {
     }
 }
 
-fn kernels(Kernels { device, json, .. }: &Kernels, input: &Input) -> Result<Vec<u8>, Error> {
+fn kernels(Kernels { device, json, .. }: &Kernels, module: Module) -> Result<Vec<u8>, Error> {
     let launch = Compiler::new(device.arch)
         .opt_level(device.level)
-        .compile(input.read()?)?
+        .compile(module)?
         .launch;
     let text = if *json {
         launch.to_json()

@@ -1,7 +1,8 @@
 //! The input file, and messages that point into it.
 
+use std::borrow::Cow;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use ompir::ir::Origin;
@@ -11,11 +12,18 @@ use crate::Failure;
 
 pub(crate) struct Input {
     name: String,
-    bytes: Vec<u8>,
+    source: Source,
+}
+
+/// Where a message gets its source line from.
+enum Source {
+    /// It is read again, since keeping the text would add a fifth to the peak memory.
+    File(PathBuf),
+    Stream(Vec<u8>),
 }
 
 impl Input {
-    pub(crate) fn open(path: &Path) -> Result<Self, Failure> {
+    pub(crate) fn read(path: &Path) -> Result<(Self, Module), Failure> {
         let (name, bytes) = if path == "-" {
             let mut bytes = Vec::new();
             (
@@ -27,11 +35,15 @@ impl Input {
         };
         let bytes =
             bytes.map_err(|error| Failure(format!("error: cannot read {name}: {error}")))?;
-        Ok(Self { name, bytes })
-    }
-
-    pub(crate) fn read(&self) -> Result<Module, Error> {
-        ompir::read_bytes(&self.bytes)
+        let module = ompir::read_bytes(&bytes);
+        let source = if path != "-" && path.is_file() {
+            Source::File(path.into())
+        } else {
+            Source::Stream(bytes)
+        };
+        let input = Self { name, source };
+        let module = module.map_err(|error| input.explain(&error))?;
+        Ok((input, module))
     }
 
     /// The error with its file, line, column and source line.
@@ -44,7 +56,11 @@ impl Input {
             (None, Some(function)) => Some(format!("in @{function}")),
             (instruction, None) => instruction.map(|instruction| format!("at `{instruction}`")),
         };
-        let text = std::str::from_utf8(&self.bytes).unwrap_or_default();
+        let bytes = match &self.source {
+            Source::File(path) => Cow::Owned(std::fs::read(path).unwrap_or_default()),
+            Source::Stream(bytes) => Cow::Borrowed(bytes),
+        };
+        let text = std::str::from_utf8(&bytes).unwrap_or_default();
         let report = match line_at(text, error.origin()) {
             Some((number, line, offset)) => {
                 let word = line[offset..]

@@ -306,6 +306,16 @@ fn main() {
         ),
         bad_call("compile in.ll --arch sm_80 -O3", "possible values: 0, 2"),
         bad_call("opt in.ll --passes gvm", "gvn"),
+        trial("a pipe's source line is shown", &[], || {
+            let text = KERNEL.replace("fmul float", "fmul float,");
+            for path in ["-", "/dev/stdin"] {
+                let mut command = Command::new("sh");
+                command.args(["-c", r#"printf %s "$1" | "$2" opt "$3""#, "sh", &text]);
+                let parts = [":6:20", "%new = fmul float, %old"];
+                fails(command.arg(ompir_binary()?).arg(path), 1, &parts)?;
+            }
+            Ok(())
+        }),
         trial("a missing file", &[], || {
             fails(
                 &mut ompir("opt missing.ll")?,
