@@ -47,33 +47,12 @@ fn reprint(text: &str) -> Outcome<String> {
 
 fn every_body() -> Outcome {
     let whole = reprint(&(0..FUNCTIONS).map(function).collect::<String>())?;
-    // The numbers of metadata nodes depend on the rest of the module.
-    let code = |text: &str| -> Vec<String> {
-        let is_code = |line: &&str| line.starts_with("define") || line.starts_with("  ");
-        let unnumbered = |line: &str| line.split_inclusive("!note").take(1).collect();
-        text.lines().filter(is_code).map(unnumbered).collect()
-    };
-    let mut expected = Vec::new();
-    for number in 0..FUNCTIONS {
-        expected.extend(code(&reprint(&function(number))?));
-    }
-    assert_eq!(expected.len(), FUNCTIONS * (LINES_OF_FUNCTION - 1));
+    let alone = (0..FUNCTIONS).map(|number| reprint(&function(number)));
     assert!(
-        code(&whole) == expected,
+        whole == alone.collect::<Outcome<Vec<_>>>()?.join("\n"),
         "the functions differ from those read alone"
     );
-    let mut noted: Vec<usize> = whole
-        .lines()
-        .filter_map(|line| {
-            line.split_once(" = !{i32 ")?
-                .1
-                .strip_suffix('}')?
-                .parse()
-                .ok()
-        })
-        .collect();
-    noted.sort_unstable();
-    assert_eq!(noted, Vec::from_iter((0..FUNCTIONS).step_by(7)));
+    assert_eq!(whole.matches("!note").count(), FUNCTIONS.div_ceil(7));
     Ok(())
 }
 
