@@ -10,7 +10,7 @@ use ompir_test_support::{Outcome, Run};
 use ompir_test_text::{BackEnd, SHAPES, Shape};
 
 const STACK_BYTES: usize = 2 << 20;
-const RUNS: usize = 3;
+const RUNS: usize = 7;
 /// A run that takes longer has shown enough.
 const SECONDS_ALLOWED: &str = "60";
 
@@ -44,10 +44,8 @@ fn table(shapes: &[Shape]) -> Outcome {
         let texts = [shape.large / 10, shape.large].map(shape.text);
         for (index, back_end) in BackEnd::MAIN.into_iter().enumerate() {
             print!("| {} | {} | `{back_end}` | ", shape.name, shape.large);
-            match measure(index, &texts[0])
-                .and_then(|small| Ok((small, measure(index, &texts[1])?)))
-            {
-                Ok(([small_time, small_memory], [time, memory])) => {
+            match compare(index, &texts) {
+                Ok([[small_time, small_memory], [time, memory]]) => {
                     println!(
                         "{time:.0} | {memory:.0} | {:.1} | {:.1} |",
                         time / small_time,
@@ -64,23 +62,28 @@ fn table(shapes: &[Shape]) -> Outcome {
     Ok(())
 }
 
-/// The least milliseconds and megabytes of a few runs.
-fn measure(back_end: usize, text: &str) -> Outcome<[f64; 2]> {
-    let mut least = [f64::MAX; 2];
+/// The median milliseconds and megabytes of each text. They take turns, since a machine's speed drifts.
+fn compare(back_end: usize, texts: &[String; 2]) -> Outcome<[[f64; 2]; 2]> {
+    let mut samples: [[Vec<f64>; 2]; 2] = Default::default();
     for _ in 0..RUNS {
-        let mut command = Command::new("timeout");
-        command
-            .arg(SECONDS_ALLOWED)
-            .arg(std::env::current_exe()?)
-            .args(["--measure", &back_end.to_string()]);
-        for (least, figure) in least
-            .iter_mut()
-            .zip(command.input(text).run()?.split_whitespace())
-        {
-            *least = least.min(figure.parse()?);
+        for (text, samples) in texts.iter().zip(&mut samples) {
+            let figures = Command::new("timeout")
+                .arg(SECONDS_ALLOWED)
+                .arg(std::env::current_exe()?)
+                .args(["--measure", &back_end.to_string()])
+                .input(text)
+                .run()?;
+            for (samples, figure) in samples.iter_mut().zip(figures.split_whitespace()) {
+                samples.push(figure.parse()?);
+            }
         }
     }
-    Ok(least)
+    Ok(samples.map(|figures| figures.map(median)))
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
 }
 
 fn measure_self(back_end: BackEnd) -> Outcome {
