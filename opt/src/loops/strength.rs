@@ -24,7 +24,9 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
     let Some(nest) = Nest::new(body, module) else {
         return;
     };
-    for id in nest.loops().iter() {
+    // A pointer of an outer loop would take registers from the inner one, which runs more often.
+    let loops = nest.loops();
+    for id in loops.iter().filter(|&id| loops.is_innermost(id)) {
         let Some(shape) = nest.shape(body, id) else {
             continue;
         };
@@ -33,8 +35,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, _: Func) {
             nest: &nest,
             shape,
         };
-        let own = nest
-            .loops()
+        let own = loops
             .own_blocks(id)
             .iter()
             .flat_map(|&block| body.insts(block));

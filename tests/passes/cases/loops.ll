@@ -67,3 +67,32 @@ body:
 done:
   ret void
 }
+
+; Only the inner loop gets a pointer. One for `%total` would hold registers all through it.
+define void @nested(ptr noalias %matrix, ptr noalias %totals, i32 %width) {
+entry:
+  br label %outer
+outer:
+  %column = phi i32 [ 0, %entry ], [ %next_column, %summed ]
+  br label %inner
+inner:
+  %row = phi i32 [ 0, %outer ], [ %next_row, %inner ]
+  %sum = phi i32 [ 0, %outer ], [ %new, %inner ]
+  %start = mul nsw i32 %row, %width
+  %index = add nsw i32 %start, %column
+  %cell = getelementptr inbounds i32, ptr %matrix, i32 %index
+  %value = load i32, ptr %cell
+  %new = add i32 %sum, %value
+  %next_row = add nsw i32 %row, 1
+  %more_rows = icmp slt i32 %next_row, %width
+  br i1 %more_rows, label %inner, label %summed
+summed:
+  %place = mul nsw i32 %column, %width
+  %total = getelementptr inbounds i32, ptr %totals, i32 %place
+  store i32 %new, ptr %total
+  %next_column = add nsw i32 %column, 1
+  %more_columns = icmp slt i32 %next_column, %width
+  br i1 %more_columns, label %outer, label %done
+done:
+  ret void
+}

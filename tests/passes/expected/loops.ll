@@ -71,4 +71,40 @@ done:
   ret void
 }
 
+define void @nested(ptr noalias %matrix, ptr noalias %totals, i32 %width) {
+entry:
+  br label %outer
+
+outer:
+  %column = phi i32 [ 0, %entry ], [ %next_column, %summed ]
+  %0 = sext i32 %width to i64
+  %1 = zext nneg i32 %column to i64
+  %2 = shl nsw i64 %0, 2
+  %3 = getelementptr i32, ptr %matrix, i64 %1
+  br label %inner
+
+inner:
+  %cell = phi ptr [ %3, %outer ], [ %4, %inner ]
+  %row = phi i32 [ 0, %outer ], [ %next_row, %inner ]
+  %sum = phi i32 [ 0, %outer ], [ %new, %inner ]
+  %value = load i32, ptr %cell, align 4
+  %new = add i32 %sum, %value
+  %next_row = add nuw nsw i32 %row, 1
+  %more_rows = icmp slt i32 %next_row, %width
+  %4 = getelementptr i8, ptr %cell, i64 %2
+  br i1 %more_rows, label %inner, label %summed
+
+summed:
+  %place = mul nsw i32 %column, %width
+  %5 = sext i32 %place to i64
+  %total = getelementptr inbounds i32, ptr %totals, i64 %5
+  store i32 %new, ptr %total, align 4
+  %next_column = add nuw nsw i32 %column, 1
+  %more_columns = icmp slt i32 %next_column, %width
+  br i1 %more_columns, label %outer, label %done
+
+done:
+  ret void
+}
+
 declare void @ompir.gpu.barrier()
