@@ -180,6 +180,7 @@ pub enum Reuse {
     AfterRefill,
 }
 
+// Apart from the back ends' own record, so that a field added there cannot change the stored JSON.
 /// What a kernel occupies.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
