@@ -1,0 +1,1 @@
+//! Offloading: the `__tgt_*` calls and the routines for devices.
