@@ -6,7 +6,7 @@ use ompir_ir::kernel::Assembly;
 use ompir_ir::{Arch, Error, ErrorKind, Module, VerifiedModule};
 use ompir_opt::{Pass, Report, Runner};
 
-use crate::launch::{self, LaunchDescription, RuntimeNeeds};
+use crate::launch::{LaunchDescription, RuntimeNeeds};
 
 /// How hard the optimiser works.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
@@ -240,7 +240,7 @@ impl<'a> Compiler<'a> {
         }
         let (module, needs, report) = self.link_and_optimise(module)?;
         let (assembly, image) = self.emit(module.finish()?)?;
-        let launch = launch::describe(self.arch, assembly.kernels, &needs);
+        let launch = needs.describe(self.arch, assembly.kernels);
         Ok(Compiled {
             assembly: assembly.text,
             image,

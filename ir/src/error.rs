@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Link,
     /// An outside tool is missing or failed.
     Tool,
+    /// Running the program failed: a trap, a fault in a kernel, a wrong map, or a device's driver.
+    Run,
     /// ompir caught a fault of its own.
     Internal,
 }

@@ -19,6 +19,7 @@ pub mod llvm_passes;
 pub mod offload;
 pub mod passes;
 mod process;
+pub mod ptx_cases;
 pub mod random;
 pub mod sharing;
 pub mod text;

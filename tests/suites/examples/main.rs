@@ -10,7 +10,7 @@ use ompir_harness::offload::{DeviceCode, TOOLS};
 use ompir_harness::{
     Llvm, Outcome, Run, TempDir, Tool, files_in, repository, run_trials, stem, tempdir, trial,
 };
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 const HOST_TOOLS: [Tool; 3] = [
     Tool::Llc(Llvm::V22),

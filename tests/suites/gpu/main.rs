@@ -6,9 +6,9 @@ use std::process::Command;
 
 use ompir_harness::gpu::{Gpu, time_kernels};
 use ompir_harness::offload::{BackEnd, Build, DeviceCode, Hardware, TOOLS, ompir_binary};
+use ompir_harness::ptx_cases::Case;
 use ompir_harness::{Outcome, Run, Trial, run_trials, stem, tempdir, trial, workloads};
-use ompir_sim_core::Launch;
-use ompir_sim_ptx::Case;
+use ompir_simulator::Launch;
 
 fn simulate(ptx: &str, blocks: u32, threads: u32, buffer: &[u64]) -> Outcome<Vec<u64>> {
     let mut device = DeviceCode(ptx.into()).load()?;

@@ -1,7 +1,7 @@
 //! The host finds a variable under the name of an exported alias.
 
 use ompir_harness::{Outcome, Trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 use crate::route::Route;
 

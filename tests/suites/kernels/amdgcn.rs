@@ -13,7 +13,7 @@ use ompir::{Arch, Compiled, Error};
 use ompir_emit_amdgcn::{Emitted, Options, emit};
 use ompir_harness::offload::DeviceCode;
 use ompir_harness::{Llvm, Outcome, Run, Tool, Trial, code_object, trial};
-use ompir_sim_core::{Device, Launch};
+use ompir_simulator::{Device, Launch};
 
 use crate::route::bound;
 

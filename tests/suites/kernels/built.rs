@@ -5,7 +5,7 @@ use ompir::ir::{
     Type, Value,
 };
 use ompir_harness::{Outcome, Trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 use crate::route::Route;
 

@@ -4,7 +4,7 @@ use ompir::llvm_text::{self, LlvmVersion};
 use ompir::{Arch, Compiler, OptLevel};
 use ompir_harness::offload::DeviceCode;
 use ompir_harness::{Llvm, Outcome, Run, Tool, Trial, trial};
-use ompir_sim_core::{Device, FaultKind, Launch};
+use ompir_simulator::{Device, FaultKind, Launch};
 
 use crate::route::ptxas;
 

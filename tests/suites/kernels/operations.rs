@@ -5,7 +5,7 @@ use std::fmt::Write;
 use ompir::ir::FloatType::{self, Bf16, F16, F32, F64};
 use ompir_harness::{Outcome, Trial};
 use ompir_ir::{sign_extend, truncate};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 use crate::route::Route;
 

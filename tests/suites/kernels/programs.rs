@@ -2,7 +2,7 @@
 
 use ompir::{Arch, Compiler, Error, Module};
 use ompir_harness::{Outcome, Trial, trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 use crate::route::Route;
 

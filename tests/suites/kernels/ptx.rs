@@ -5,7 +5,7 @@ use ompir::{Arch, Error};
 use ompir_emit_ptx::{Options, Version, emit};
 use ompir_harness::offload::DeviceCode;
 use ompir_harness::{Outcome, Tool, Trial, trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 use crate::route::bound;
 use crate::route::ptxas;

@@ -6,7 +6,7 @@ use ompir::ir::VerifiedModule;
 use ompir::{Arch, Compiler, Error, Module, OptLevel, llvm_text};
 use ompir_harness::offload::DeviceCode;
 use ompir_harness::{Llvm, Outcome, Run, Tool, Trial, trial};
-use ompir_sim_core::Device;
+use ompir_simulator::Device;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Route {

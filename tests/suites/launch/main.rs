@@ -10,7 +10,7 @@ use ompir::{Arch, Builder, Compiled, Compiler, Module, Signature, Target, Type, 
 use ompir_example_jit::{NO_KEY, group_by, keep_above, sum_above};
 use ompir_harness::offload::{DeviceCode, TOOLS};
 use ompir_harness::{Llvm, Outcome, Run, Tool, run_trials, trial};
-use ompir_sim_core::{Device, Launch};
+use ompir_simulator::{Device, Launch};
 
 const ROWS: u64 = 1500;
 const THRESHOLD: i64 = 100;

@@ -11,7 +11,7 @@ use ompir::ir::{CallConv, Intrinsic, Signedness};
 use ompir::{Arch, Builder, Compiler, Module, ModuleBuilder, Signature, Target, Type};
 use ompir_harness::offload::{DeviceCode, TOOLS};
 use ompir_harness::{Llvm, Outcome, Run, Tool, run_trials, trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 const LLC: Tool = Tool::Llc(Llvm::V22);
 

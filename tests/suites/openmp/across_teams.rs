@@ -8,7 +8,7 @@ use ompir::openmp::*;
 use ompir::{Arch, Builder, Compiled, Compiler, OptLevel, Signature, Type, Value};
 use ompir_harness::offload::DeviceCode;
 use ompir_harness::{Llvm, Outcome, Tool, Trial, trial};
-use ompir_sim_core::{Device as Gpu, Launch};
+use ompir_simulator::{Device as Gpu, Launch};
 
 use crate::case::*;
 use crate::sharing::{greatest_pair, offer_scrambled};

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use ompir_harness::offload::DeviceCode;
 use ompir_harness::random::Variant;
 use ompir_harness::{Llvm, Outcome, Tool, run_trials, trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 const THREADS: u32 = 150;
 const FACTOR: u32 = 0x2c1b_3c6d;

@@ -3,7 +3,7 @@
 use ompir::{Arch, Compiled, Compiler, Error, OptLevel};
 use ompir_harness::offload::{DeviceCode, TOOLS};
 use ompir_harness::{Outcome, run_trials, trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 const ARCHS: [Arch; 2] = [Arch::SM_80, Arch::GFX942];
 const LEVELS: [OptLevel; 2] = [OptLevel::O0, OptLevel::O2];

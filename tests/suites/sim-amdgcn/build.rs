@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use ompir_harness::{Llvm, Outcome, Run, Tool, tempdir};
-use ompir_sim_core::{Device, Fault};
+use ompir_simulator::{Device, Fault};
 
 pub(crate) fn compile(chip: &str, source: &str) -> Outcome<String> {
     compile_with(chip, source, &[])

@@ -1,7 +1,7 @@
 //! Passes a message between blocks with llc's code, and with each cache operation taken out.
 
 use ompir_harness::{Outcome, Trial, trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 use crate::{TOOLS, build};
 

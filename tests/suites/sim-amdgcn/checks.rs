@@ -1,8 +1,8 @@
 //! For each run-time check, a kernel that passes and one small change that makes it fail.
 
 use ompir_harness::{Outcome, Trial, trial};
-use ompir_sim_core::FaultKind::{self, *};
-use ompir_sim_core::Launch;
+use ompir_simulator::FaultKind::{self, *};
+use ompir_simulator::Launch;
 
 use crate::{CHIPS, TOOLS, build};
 

@@ -1,7 +1,7 @@
 //! Each hazard at the edge of its distance, and llc's output with and without its NOPs.
 
 use ompir_harness::{Outcome, Trial, trial};
-use ompir_sim_core::FaultKind;
+use ompir_simulator::FaultKind;
 
 use crate::checks::variants;
 use crate::{TOOLS, build};

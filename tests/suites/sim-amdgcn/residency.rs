@@ -1,7 +1,7 @@
 //! A full device holds as many blocks as the real one, and a dynamic stack has the runtime's size.
 
 use ompir_harness::{Outcome, Trial, trial};
-use ompir_sim_core::{Device, FaultKind, Launch, Residency};
+use ompir_simulator::{Device, FaultKind, Launch, Residency};
 
 use crate::{TOOLS, build};
 

@@ -1,7 +1,7 @@
 //! What random programs cannot show: approximations, float modes, hard divisions and DPP.
 
 use ompir_harness::{Outcome, Trial, trial};
-use ompir_sim_core::{Device, Launch, Scalar};
+use ompir_simulator::{Device, Launch, Scalar};
 
 use crate::{CHIPS, TOOLS, build};
 

@@ -1,6 +1,6 @@
 //! Each check fires: one small change to a kernel that runs right gives the fault that it should.
 
-use ompir_sim_core::{Device, Fault, FaultKind, Launch};
+use ompir_simulator::{Device, Fault, FaultKind, Launch};
 
 const THREADS: u32 = 64;
 
@@ -77,7 +77,7 @@ acquire:
 }";
 
 fn run(ptx: &str, threads: u32, seed: u64) -> Result<Vec<u32>, Fault> {
-    let mut device = Device::load(|memory| ompir_sim_ptx::load(ptx, memory))?;
+    let mut device = Device::load(|memory| ompir_simulator::ptx::load(ptx, memory))?;
     let input = device.upload(&(0..THREADS).map(|t| t * t).collect::<Vec<_>>());
     let output = device.allocate::<u32>(THREADS as usize);
     let launch = Launch::new(1, threads)

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use ompir_harness::ptx_cases::Case;
 use ompir_harness::{Outcome, Run, Tool, run_trials, tempdir, trial};
-use ompir_sim_core::{Device, Launch};
-use ompir_sim_ptx::Case;
+use ompir_simulator::{Device, Launch};
 
 fn result(ptx: &str, seed: u64) -> Outcome<u64> {
-    let mut device = Device::load(|memory| ompir_sim_ptx::load(ptx, memory))?;
+    let mut device = Device::load(|memory| ompir_simulator::ptx::load(ptx, memory))?;
     let buffer = device.allocate::<u64>(Case::BUFFER);
     device.launch("test", &Launch::new(1, 32).argument(buffer).seed(seed))?;
     Ok(device.download(buffer, Case::BUFFER)?[Case::RESULT])
@@ -74,7 +74,7 @@ fn printf() -> Outcome {
         }}",
         format.bytes().map(|byte| format!("{byte}, ")).collect::<String>()
     );
-    let report = Device::load(|memory| ompir_sim_ptx::load(&ptx, memory))?
+    let report = Device::load(|memory| ompir_simulator::ptx::load(&ptx, memory))?
         .launch("test", &Launch::new(1, 1))?;
     assert_eq!(
         String::from_utf8(report.printed)?,

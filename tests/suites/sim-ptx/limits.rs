@@ -1,6 +1,6 @@
 //! The driver's default limits hold, and a full device holds as many blocks as an H100.
 
-use ompir_sim_core::{Device, Fault, FaultKind, Launch, Limits, Residency};
+use ompir_simulator::{Device, Fault, FaultKind, Launch, Limits, Residency};
 
 /// Runs `body` as a kernel, after `declarations`. `%out` points to four words, which are returned.
 fn run(declarations: &str, body: &str, launch: Launch) -> Result<Vec<u32>, Fault> {
@@ -15,7 +15,7 @@ fn run(declarations: &str, body: &str, launch: Launch) -> Result<Vec<u32>, Fault
             {body}
         }}"
     );
-    let mut device = Device::load(|memory| ompir_sim_ptx::load(&ptx, memory))?;
+    let mut device = Device::load(|memory| ompir_simulator::ptx::load(&ptx, memory))?;
     let out = device.upload(&[0u32; 4]);
     device.launch("kernel", &launch.argument(out))?;
     device.download(out, 4)

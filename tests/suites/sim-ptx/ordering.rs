@@ -1,7 +1,7 @@
 //! Litmus tests of the memory model: each is right, and wrong once one fence, ordering or scope is
 //! made weaker.
 
-use ompir_sim_core::{Device, Fault, FaultKind, Launch, Residency};
+use ompir_simulator::{Device, Fault, FaultKind, Launch, Residency};
 
 /// The code of two threads in one block, and of two in another. `{right|wrong}` marks the change.
 ///
@@ -212,7 +212,7 @@ fn outcomes(threads: &Threads, variant: Variant) -> Vec<Result<[u32; 2], FaultKi
     }
     ptx += "}";
     let run = |launch: Launch| -> Result<_, Fault> {
-        let mut device = Device::load(|memory| ompir_sim_ptx::load(&ptx, memory)).unwrap();
+        let mut device = Device::load(|memory| ompir_simulator::ptx::load(&ptx, memory)).unwrap();
         device.launch("kernel", &launch)?;
         let value = |name| Ok(device.download(device.global(name)?.address, 1)?[0]);
         Ok([value("result")?, value("other")?])

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::{Llvm, Outcome, Run, Tool};
 use clap::ValueEnum;
-use ompir_sim_core::Races;
+use ompir_simulator::Races;
 
 use crate::offload::code::is_amd;
 use crate::offload::tools::{command, compile_cached, ompir_binary, path_of};

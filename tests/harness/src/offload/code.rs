@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::{Llvm, Outcome, Run, Tool};
 use ompir::Compiled;
-use ompir_sim_core::{Device, Fault, Memory, Program};
+use ompir_simulator::{Device, Fault, Memory, Program};
 
 use crate::offload::tools::command;
 
@@ -67,7 +67,7 @@ impl DeviceCode {
         if self.is_amd() {
             return Ok(Box::new(ompir_sim_amdgcn::load(&self.0, memory)?));
         }
-        Ok(Box::new(ompir_sim_ptx::load(
+        Ok(Box::new(ompir_simulator::ptx::load(
             &String::from_utf8_lossy(&self.0),
             memory,
         )?))

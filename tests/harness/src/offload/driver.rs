@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use crate::Outcome;
-use ompir_sim_core::{HostMemory, Kernel, Launch, Limits, Memory, Program, Statistics};
+use ompir_simulator::{HostMemory, Kernel, Launch, Limits, Memory, Program, Statistics};
 
 use crate::offload::host::Process;
 use crate::offload::{Simulation, image};

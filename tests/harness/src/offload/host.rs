@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use ompir_sim_core::HostMemory;
+use ompir_simulator::HostMemory;
 
 #[derive(Debug)]
 struct Mapping {

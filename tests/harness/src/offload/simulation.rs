@@ -5,7 +5,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Output};
 
 use crate::{Failed, Outcome};
-use ompir_sim_core::{Races, Residency, Statistics};
+use ompir_simulator::{Races, Residency, Statistics};
 
 use crate::offload::driver::Driver;
 use crate::offload::tools::compile_cached;

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use crate::Failed;
 use crate::offload::DeviceCode;
-use ompir_sim_core::{Device, Fault, FaultKind, Launch};
+use ompir_simulator::{Device, Fault, FaultKind, Launch};
 
 use crate::random::program::{Kind, Program};
 use crate::random::variant::Variant;

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use ompir_sim_core::float::Format;
+use ompir_simulator::float::Format;
 
 use crate::random::types::Scalar;
 

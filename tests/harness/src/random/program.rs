@@ -4,7 +4,7 @@
 //! values in scope when it is written, so any part of a tree is a defined program too.
 
 use fastrand::Rng;
-use ompir_sim_core::float::Format;
+use ompir_simulator::float::Format;
 
 use crate::random::types::{I32, Number, Scalar, Type};
 

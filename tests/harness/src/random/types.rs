@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use fastrand::Rng;
-use ompir_sim_core::float::Format;
+use ompir_simulator::float::Format;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {

@@ -1,6 +1,6 @@
 //! What differs between the simulated chips.
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Family {

@@ -8,7 +8,7 @@ use object::{
     LittleEndian, Object, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationFlags,
     RelocationTarget, SymbolKind, elf,
 };
-use ompir_sim_core::{Fault, FaultKind, Global, Kernel, Launch, Memory, Program, Report};
+use ompir_simulator::{Fault, FaultKind, Global, Kernel, Launch, Memory, Program, Report};
 
 use crate::chip::Chip;
 use crate::descriptor::{Descriptor, LaunchRules, Metadata};

@@ -3,7 +3,7 @@
 //! Memory operations take effect at once. What is checked is that the wave does not touch a
 //! destination until a wait would cover it on any hardware schedule.
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 use crate::register::Registers;
 

@@ -4,7 +4,7 @@ mod memory;
 mod scalar;
 mod vector;
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 use crate::alu::{F16, Format, Type};
 use crate::chip::Chip;

@@ -1,6 +1,6 @@
 //! Sets up a launch: the runtime's buffers, and the registers that a new wave finds.
 
-use ompir_sim_core::{Bytes, Fault, FaultKind, Kernel, Launch, Memory, Statistics, schedule};
+use ompir_simulator::{Bytes, Fault, FaultKind, Kernel, Launch, Memory, Statistics, schedule};
 
 use crate::alu::low_bits;
 use crate::chip::{Chip, Family};

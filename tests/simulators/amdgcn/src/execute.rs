@@ -5,7 +5,7 @@ mod memory;
 mod scalar;
 mod vector;
 
-use ompir_sim_core::{Fault, FaultKind, Statistics};
+use ompir_simulator::{Fault, FaultKind, Statistics};
 
 use crate::chip::Family;
 use crate::code_object::CodeObject;

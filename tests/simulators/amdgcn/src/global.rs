@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use ompir_sim_core::{Fault, FaultKind, Memory, Word};
+use ompir_simulator::{Fault, FaultKind, Memory, Word};
 
 use crate::alu::low_bits;
 use crate::definedness::Bits;

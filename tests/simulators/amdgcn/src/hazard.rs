@@ -10,7 +10,7 @@
 
 use std::collections::HashMap;
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 use crate::alu::Precision;
 use crate::chip::Family;

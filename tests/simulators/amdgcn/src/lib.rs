@@ -42,7 +42,7 @@ use std::io::{self, Write};
 use std::process::Command;
 
 pub use code_object::CodeObject;
-use ompir_sim_core::{Fault, FaultKind, Memory};
+use ompir_simulator::{Fault, FaultKind, Memory};
 
 /// Loads a linked code object into `memory`, with the newest `llvm-objdump` on the path.
 pub fn load(image: &[u8], memory: &mut Memory) -> Result<CodeObject, Fault> {

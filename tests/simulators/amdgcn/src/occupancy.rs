@@ -1,6 +1,6 @@
 //! How many blocks a whole device holds at once.
 
-use ompir_sim_core::{Capacity, Launch};
+use ompir_simulator::{Capacity, Launch};
 
 use crate::chip::{Chip, Family};
 use crate::descriptor::Descriptor;

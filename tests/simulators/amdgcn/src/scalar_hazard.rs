@@ -3,7 +3,7 @@
 //! After the VALU has read an SGPR, the interlock on its pair can miss a later write. Any distance
 //! may lie between the two, calls included, so this is followed as a wave runs.
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 use crate::instruction::{Control, CrossLane, Instruction, Op};
 use crate::register::{EXEC, Registers, TTMP, VCC};

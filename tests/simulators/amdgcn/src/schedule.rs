@@ -1,6 +1,6 @@
 //! Runs the waves of a block, in the turns that the scheduler gives them.
 
-use ompir_sim_core::{Fault, Schedulable, Turn};
+use ompir_simulator::{Fault, Schedulable, Turn};
 
 use crate::dispatch::Dispatch;
 use crate::execute::Machine;

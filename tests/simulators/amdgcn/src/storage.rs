@@ -1,7 +1,7 @@
 //! Plain storage, and LDS with its race detector.
 
 use hashbrown::HashSet;
-use ompir_sim_core::{Access, Bytes, Fault, RaceDetector, Races, Word};
+use ompir_simulator::{Access, Bytes, Fault, RaceDetector, Races, Word};
 
 use crate::alu::low_bits;
 use crate::definedness::Bits;

@@ -1,6 +1,6 @@
 //! The state of one wave.
 
-use ompir_sim_core::{Bytes, Fault, FaultKind};
+use ompir_simulator::{Bytes, Fault, FaultKind};
 
 use crate::alu::low_bits;
 use crate::counters::Counters;

@@ -3,7 +3,7 @@
 use ompir::Arch;
 use ompir::ir::Gfx;
 use ompir_harness::{Llvm, Outcome, Run, Tool, Trial, code_object, trial};
-use ompir_sim_core::Launch;
+use ompir_simulator::Launch;
 
 use super::{Test, check, compile, hardware, kernel, load};
 

@@ -2,7 +2,7 @@
 
 use ompir::Arch;
 use ompir_harness::Outcome;
-use ompir_sim_core::{Launch, Scalar};
+use ompir_simulator::{Launch, Scalar};
 
 use super::Test;
 use super::input::{compile, expect_refusal, marked_kernel};

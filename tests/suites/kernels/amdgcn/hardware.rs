@@ -2,7 +2,7 @@
 
 use ompir::{Arch, Compiler};
 use ompir_harness::Outcome;
-use ompir_sim_core::{FaultKind, Launch};
+use ompir_simulator::{FaultKind, Launch};
 
 use super::{THREADS, Test, check, compile, kernel};
 

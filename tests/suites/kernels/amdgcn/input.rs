@@ -2,7 +2,7 @@
 
 use ompir::{Arch, Compiled, Compiler, Error, ErrorKind};
 use ompir_harness::Outcome;
-use ompir_sim_core::{FaultKind, Launch};
+use ompir_simulator::{FaultKind, Launch};
 
 use super::{THREADS, Test, check_compiled, hash, hash_in_ir, kernel};
 

@@ -1,6 +1,6 @@
 //! Integer and float arithmetic and conversions, each guarded against its undefined cases.
 
-use ompir_sim_core::float::Format;
+use ompir_simulator::float::Format;
 
 use super::Writer;
 use crate::random::types::{I1, I32, Number, Scalar, Type, Value};

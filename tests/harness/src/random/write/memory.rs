@@ -1,6 +1,6 @@
 //! Loads, stores and atomics on the memory that a thread has to itself, stack arrays and variables.
 
-use ompir_sim_core::float::Format;
+use ompir_simulator::float::Format;
 
 use super::{MAX_BLOCK_THREADS, Machine, REGION_BYTES, Writer};
 use crate::random::types::{I1, I8, I32, I64, Number, Space, Type, Value, list};

@@ -1,6 +1,6 @@
 //! Instructions that move values between lanes.
 
-use ompir_sim_core::Fault;
+use ompir_simulator::Fault;
 
 use crate::chip::Chip;
 use crate::counters::{Counter, Order};

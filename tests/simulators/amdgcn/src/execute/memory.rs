@@ -1,6 +1,6 @@
 //! Address calculation, loads, stores and atomics.
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 use super::Machine;
 use crate::alu::{Operation, low_bits, sign_extend};
@@ -359,7 +359,7 @@ impl Machine<'_> {
         place: Place,
         bytes: usize,
         wave: &'w mut Wave,
-    ) -> Result<&'w mut ompir_sim_core::Bytes, Fault> {
+    ) -> Result<&'w mut ompir_simulator::Bytes, Fault> {
         let end = place.address.saturating_add(bytes as u64);
         if end > self.stack_bytes.into() {
             let (offset, size) = (place.address.cast_signed(), self.stack_bytes);

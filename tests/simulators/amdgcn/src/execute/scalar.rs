@@ -1,6 +1,6 @@
 //! Scalar arithmetic and program control.
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 use super::Machine;
 use super::vector::{Direction, flushes};

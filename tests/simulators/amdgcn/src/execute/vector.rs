@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ompir_sim_core::{Fault, FaultKind};
+use ompir_simulator::{Fault, FaultKind};
 
 use super::Machine;
 use super::scalar::index;
