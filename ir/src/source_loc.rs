@@ -2,7 +2,7 @@
 
 use crate::intern::interned_handle;
 use crate::owner::Stray;
-use crate::{Module, Name};
+use crate::{Module, Name, Origin};
 
 interned_handle! {
     /// An interned [`SourcePosition`].
@@ -27,6 +27,24 @@ impl Module {
         let file = self.name(file);
         let position = SourcePosition { file, line, column };
         SourceLoc::from_bits(self.source_positions.intern(self.owner.0, position))
+    }
+
+    /// Gives each instruction that has no place in a source that of its [`Origin`]: the call of the
+    /// builder, or its line in the text, which is called `text_name`. Line tables then show those.
+    pub fn locate_by_origin(&mut self, text_name: &str) {
+        let locate = |module: &Self, origin| match origin {
+            Origin::Unknown => None,
+            Origin::Text { line, column } => Some(module.source_loc(text_name, line, column)),
+            Origin::Rust(call) => Some(module.source_loc(call.file(), call.line(), call.column())),
+        };
+        for func in self.defined_functions() {
+            self.edit_body(func, |body, module| {
+                for inst in body.all_insts().collect::<Vec<_>>() {
+                    let details = body.details_mut(inst);
+                    details.loc = details.loc.or_else(|| locate(module, details.origin));
+                }
+            });
+        }
     }
 
     /// The place that `loc` stands for.

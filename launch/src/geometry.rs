@@ -21,7 +21,8 @@ pub struct Geometry {
 
 impl Mode {
     /// The threads of a block whose team has `team`. A main thread has a warp to itself.
-    pub(super) fn block_for(self, team: u32, warp_size: u32) -> u32 {
+    #[doc(hidden)]
+    pub fn block_for(self, team: u32, warp_size: u32) -> u32 {
         team.saturating_add(if self == Self::Generic { warp_size } else { 0 })
     }
 }

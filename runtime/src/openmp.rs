@@ -20,7 +20,12 @@ pub fn symbol(name: &str) -> Option<NonNull<c_void>> {
 /// Runs `body` as the initial task of an OpenMP program or a target region, outside any team that
 /// the thread is in, and waits for the tasks that it leaves.
 pub fn initial_task<R>(body: impl FnOnce() -> R) -> R {
-    body()
+    static STARTED: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+    let id = STARTED.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    let outer = INITIAL_TASK.replace(Some(id));
+    let result = body();
+    INITIAL_TASK.set(outer);
+    result
 }
 
 /// Does what `ompir_abandon` does.
@@ -30,4 +35,18 @@ pub fn abandon() {}
 /// `threadprivate` variables. None of that code may be running.
 pub fn forget(is_its_data: &dyn Fn(*const c_void) -> bool) {
     let _ = is_its_data;
+}
+
+thread_local! {
+    static INITIAL_TASK: std::cell::Cell<Option<u64>> = const { std::cell::Cell::new(None) };
+}
+
+/// Identifies the innermost [`initial_task`] that the caller works for.
+pub(crate) fn initial_task_id() -> Option<u64> {
+    INITIAL_TASK.get()
+}
+
+/// The current task's default device.
+pub(crate) fn default_device() -> i32 {
+    0
 }

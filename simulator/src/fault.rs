@@ -15,7 +15,7 @@ pub enum FaultKind {
     OutOfBounds,
     /// An access whose address is not aligned as the instruction requires.
     Misaligned,
-    /// An undefined bit decided an address, a branch or a lane mask.
+    /// An undefined bit decided an address, a branch or a lane mask, or is a kernel's result.
     Undefined,
     /// The result of a load was used before the wait that covers it.
     MissingWait,
@@ -25,7 +25,7 @@ pub enum FaultKind {
     BeyondDeclared,
     /// No thread can make progress.
     Deadlock,
-    /// Two unordered accesses to one byte of shared memory, one of them a write.
+    /// Two unordered accesses to one byte, one of them a write.
     Race,
     /// Something else that the ISA leaves undefined, such as a call with the wrong signature.
     Illegal,
@@ -37,32 +37,67 @@ pub enum FaultKind {
 
 /// A failed check, with what happened and where.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Fault(Box<(FaultKind, String)>);
+pub struct Fault(Box<Details>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Details {
+    kind: FaultKind,
+    message: String,
+    source: Option<String>,
+    printed: Vec<u8>,
+}
 
 impl Fault {
     /// A fault of `kind`.
     #[cold]
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self(Box::new((kind, message.into())))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            source: None,
+            printed: Vec::new(),
+        }))
     }
 
     /// Adds a line that says where it happened: an instruction, a thread or a caller.
     #[cold]
     #[must_use]
     pub fn at(mut self, place: impl fmt::Display) -> Self {
-        self.0.1 = format!("{}\n  at {place}", self.0.1);
+        self.0.message = format!("{}\n  at {place}", self.0.message);
+        self
+    }
+
+    /// Names its place in the user's source, unless one is named already.
+    #[cold]
+    pub(crate) fn in_source(mut self, place: Option<String>) -> Self {
+        self.0.source = self.0.source.take().or(place);
+        self
+    }
+
+    /// Keeps what the kernel had printed.
+    #[must_use]
+    pub fn after_printing(mut self, printed: Vec<u8>) -> Self {
+        self.0.printed = printed;
         self
     }
 
     /// The check that failed.
     pub fn kind(&self) -> FaultKind {
-        self.0.0
+        self.0.kind
+    }
+
+    /// What the kernel had printed.
+    pub fn printed(&self) -> &[u8] {
+        &self.0.printed
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.0.0, self.0.1)
+        if let Some(source) = &self.0.source {
+            write!(f, "{source}: ")?;
+        }
+        write!(f, "{:?}: {}", self.0.kind, self.0.message)
     }
 }
 

@@ -23,6 +23,9 @@ pub struct Launch {
     pub residency: Residency,
     /// Which races on shared memory are faults.
     pub races: Races,
+    /// Whether it is a fault, in PTX, to race on global memory or to store an undefined value in
+    /// the host's data. Without this either only gives wrong values.
+    pub checks_global_memory: bool,
     /// The launch faults after this many warp instructions.
     pub instruction_limit: u64,
 }
@@ -57,6 +60,7 @@ impl Launch {
             arguments: Vec::new(),
             seed: 0,
             races: Races::All,
+            checks_global_memory: false,
             limits: Limits::default(),
             residency: Residency::Few,
             instruction_limit: 1 << 28,

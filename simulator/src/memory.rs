@@ -139,6 +139,8 @@ struct Allocation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Pool {
     Device,
+    /// A module's variables.
+    Image,
     /// What kernels allocate.
     Heap,
     PinnedHost,
@@ -148,12 +150,20 @@ enum Pool {
 ///
 /// Each allocation has 8 GiB of address space to itself, so a stray access hits nothing. One of
 /// 512 bytes or more straddles a multiple of 4 GiB, which shows up a lost carry in an address.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Memory {
+    /// The address of the first slot.
+    start: u64,
     slots: Vec<Option<Allocation>>,
     freed: VecDeque<usize>,
     heap_bytes: u64,
     unified: Option<Unified>,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::starting_at(Self::START)
+    }
 }
 
 impl Memory {
@@ -175,6 +185,21 @@ impl Memory {
         Self::default()
     }
 
+    /// Empty memory whose addresses no process of any host has. They do not fit in 48 bits.
+    pub fn beyond_the_host() -> Self {
+        Self::starting_at(1 << 57)
+    }
+
+    fn starting_at(start: u64) -> Self {
+        Self {
+            start,
+            slots: Vec::new(),
+            freed: VecDeque::new(),
+            heap_bytes: 0,
+            unified: None,
+        }
+    }
+
     /// Allocates `size` undefined bytes, aligned to 256.
     pub fn allocate(&mut self, size: usize) -> u64 {
         self.allocate_aligned(size, 256)
@@ -182,10 +207,16 @@ impl Memory {
 
     /// Allocates `size` undefined bytes at a multiple of `align`, a power of two.
     pub fn allocate_aligned(&mut self, size: usize, align: u64) -> u64 {
-        self.insert(Bytes::undefined(size), align)
+        self.insert(Bytes::undefined(size), align, 0, Pool::Device)
     }
 
-    /// Allocates `size` zero bytes at a multiple of `align`. Those never touched cost nothing.
+    /// Allocates `size` undefined bytes that start `skew` past a multiple of 256.
+    pub fn allocate_skewed(&mut self, size: usize, skew: u64) -> u64 {
+        self.insert(Bytes::undefined(size), 256, skew, Pool::Device)
+    }
+
+    /// Allocates `size` zero bytes for a module, at a multiple of `align`. Those never touched
+    /// cost nothing.
     pub fn allocate_zeroed(&mut self, size: usize, align: u64) -> u64 {
         self.insert(
             Bytes {
@@ -193,6 +224,8 @@ impl Memory {
                 undefined: vec![0; size],
             },
             align,
+            0,
+            Pool::Image,
         )
     }
 
@@ -202,9 +235,8 @@ impl Memory {
         let size = size.checked_next_multiple_of(4)?;
         let taken = size.checked_next_multiple_of(Self::HEAP_ALIGN)?;
         self.heap_bytes = (self.heap_bytes.checked_add(taken)).filter(|&sum| sum <= capacity)?;
-        let address = self.allocate_aligned(size as usize, Self::HEAP_ALIGN);
-        self.allocation_mut(address).ok()?.pool = Pool::Heap;
-        Some(address)
+        let bytes = Bytes::undefined(size as usize);
+        Some(self.insert(bytes, Self::HEAP_ALIGN, 0, Pool::Heap))
     }
 
     /// A kernel's `free`.
@@ -220,26 +252,26 @@ impl Memory {
         Ok(())
     }
 
-    fn insert(&mut self, bytes: Bytes, align: u64) -> u64 {
+    fn insert(&mut self, bytes: Bytes, align: u64, skew: u64, pool: Pool) -> u64 {
         let slot = if self.freed.len() > Self::QUARANTINE {
             self.freed.pop_front()
         } else {
             None
         };
         let slot = slot.unwrap_or_else(|| {
-            if self.slots.len() == Self::slot(Self::HOST.start) {
-                self.slots.resize_with(Self::slot(Self::HOST.end), || None);
+            if self.slots.len() == self.slot(Self::HOST.start) {
+                self.slots.resize_with(self.slot(Self::HOST.end), || None);
             }
             self.slots.push(None);
             self.slots.len() - 1
         });
-        let middle = Self::START + ((slot as u64) << Self::SLOT_BITS) + (1 << 32);
-        let base = middle - bytes.size() as u64 / 2 / align * align;
+        let middle = self.start + ((slot as u64) << Self::SLOT_BITS) + (1 << 32);
+        let base = middle - bytes.size() as u64 / 2 / align * align + skew;
         self.slots[slot] = Some(Allocation {
             base,
             bytes,
             writable: true,
-            pool: Pool::Device,
+            pool,
         });
         base
     }
@@ -250,8 +282,9 @@ impl Memory {
             let message = format!("{address:#x} is freed but does not start an allocation");
             return Err(Fault::new(FaultKind::OutOfBounds, message));
         }
-        self.slots[Self::slot(address)] = None;
-        self.freed.push_back(Self::slot(address));
+        let slot = self.slot(address);
+        self.slots[slot] = None;
+        self.freed.push_back(slot);
         Ok(())
     }
 
@@ -276,8 +309,14 @@ impl Memory {
     }
 
     /// Whether only the host can have memory at `address`.
-    pub fn is_host_address(address: u64) -> bool {
-        address < Self::START || Self::HOST.contains(&address)
+    pub fn is_host_address(&self, address: u64) -> bool {
+        address < self.start || Self::HOST.contains(&address)
+    }
+
+    /// Whether `address` is the host's, or in what the host has allocated.
+    pub(crate) fn holds_host_data(&self, address: u64) -> bool {
+        let allocation = self.allocation(address);
+        !allocation.is_ok_and(|allocation| matches!(allocation.pool, Pool::Image | Pool::Heap))
     }
 
     /// Does `launch` under unified shared memory: its loads and stores reach `host` too.
@@ -297,7 +336,7 @@ impl Memory {
     fn unified_at(&self, address: u64) -> Option<&Unified> {
         self.unified
             .as_ref()
-            .filter(|_| Self::is_host_address(address))
+            .filter(|_| self.is_host_address(address))
     }
 
     /// A kernel's load of 1 to 8 bytes, zero-extended. Alignment is the caller's to check.
@@ -315,10 +354,8 @@ impl Memory {
     /// A kernel's store of 1 to 8 bytes.
     #[inline]
     pub fn store(&mut self, address: u64, size: usize, word: Word) -> Result<(), Fault> {
-        if let Some(unified) = self
-            .unified
-            .as_mut()
-            .filter(|_| Self::is_host_address(address))
+        if self.unified_at(address).is_some()
+            && let Some(unified) = &mut self.unified
         {
             return unified.store(address, size, word);
         }
@@ -349,20 +386,21 @@ impl Memory {
     }
 
     #[inline]
-    fn slot(address: u64) -> usize {
-        (address.wrapping_sub(Self::START) >> Self::SLOT_BITS) as usize
+    fn slot(&self, address: u64) -> usize {
+        (address.wrapping_sub(self.start) >> Self::SLOT_BITS) as usize
     }
 
     #[inline]
     fn allocation(&self, address: u64) -> Result<&Allocation, Fault> {
-        let slot = self.slots.get(Self::slot(address));
+        let slot = self.slots.get(self.slot(address));
         slot.and_then(Option::as_ref)
             .ok_or_else(|| unmapped(address))
     }
 
     #[inline]
     fn allocation_mut(&mut self, address: u64) -> Result<&mut Allocation, Fault> {
-        let slot = self.slots.get_mut(Self::slot(address));
+        let slot = self.slot(address);
+        let slot = self.slots.get_mut(slot);
         slot.and_then(Option::as_mut)
             .ok_or_else(|| unmapped(address))
     }

@@ -29,6 +29,7 @@ mod instruction;
 mod load;
 mod module;
 mod run;
+mod source;
 
 pub use load::load;
 pub use module::Module;

@@ -7,11 +7,12 @@
 //! one interleaving, but none is invented.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::rc::Rc;
 
 use crate::{Fault, FaultKind};
 
-/// How shared memory is accessed.
+/// How memory is accessed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     /// A plain load.
@@ -24,6 +25,17 @@ pub enum Access {
     AtomicRead,
     /// An atomic or volatile store, or a read-modify-write.
     AtomicWrite,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Read => "a load",
+            Self::Write | Self::SilentWrite => "a store",
+            Self::AtomicRead => "an atomic load",
+            Self::AtomicWrite => "an atomic store",
+        })
+    }
 }
 
 /// Which races are faults.
@@ -112,8 +124,8 @@ impl RaceDetector {
             }
             let other = earlier.agent;
             let message = format!(
-                "{access:?} of {size} shared bytes at offset {offset} by agent {agent} \
-                 is not ordered after a {what} by agent {other}"
+                "{access} of {size} shared bytes at offset {offset} by thread or wave {agent} \
+                 is not ordered after a {what} by {other}"
             );
             Err(Fault::new(FaultKind::Race, message))
         };
@@ -125,7 +137,7 @@ impl RaceDetector {
                     // Where many agents store one value, any of those stores will do.
                     let repeated = history.silent_write.time >= history.write.time;
                     if !repeated {
-                        check(history.write, "write")?;
+                        check(history.write, "store")?;
                     }
                     if history.reads[0].agent != event.agent {
                         history.reads[1] = history.reads[0];
@@ -133,10 +145,10 @@ impl RaceDetector {
                     history.reads[0] = event;
                 }
                 Access::Write | Access::AtomicWrite => {
-                    check(history.write, "write")?;
-                    check(history.silent_write, "write")?;
-                    check(history.reads[0], "read")?;
-                    check(history.reads[1], "read")?;
+                    check(history.write, "store")?;
+                    check(history.silent_write, "store")?;
+                    check(history.reads[0], "load")?;
+                    check(history.reads[1], "load")?;
                     *history = History {
                         write: event,
                         ..History::default()

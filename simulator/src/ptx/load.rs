@@ -16,7 +16,8 @@ use hashbrown::HashMap;
 
 use self::tokens::{Tokens, invalid};
 use crate::ptx::instruction::{Operand, Space};
-use crate::ptx::module::{Body, Module, SharedVariable};
+use crate::ptx::module::{Body, Function, Module, SharedVariable};
+use crate::ptx::source::Position;
 
 /// Decodes `ptx` and puts its variables in `memory`.
 pub fn load(ptx: &str, memory: &mut Memory) -> Result<Module, Fault> {
@@ -44,16 +45,11 @@ pub fn load(ptx: &str, memory: &mut Memory) -> Result<Module, Fault> {
         addressed_functions: BTreeSet::new(),
         undefined_variables: Vec::new(),
     };
-    loader
-        .module()
-        .map_err(|fault| fault.at(loader.module.quote(loader.tokens.line)))?;
-    let used = loader.called_functions.union(&loader.addressed_functions);
-    let mut used = used.map(|&index| &loader.module.functions[index]);
-    if let Some(missing) = used.find(|function| matches!(function.body, Body::Missing)) {
-        return Err(invalid(format!(
-            "function `{}` is used but not defined",
-            missing.name
-        )));
+    let outcome = loader.module();
+    let outcome = outcome.map_err(|fault| fault.at(loader.module.quote(loader.tokens.line)));
+    if let Err(fault) = outcome.and_then(|()| loader.check_definitions()) {
+        loader.module.unload(loader.memory);
+        return Err(fault);
     }
     loader.measure_needs();
     Ok(loader.module)
@@ -117,7 +113,7 @@ impl<'a> Loader<'a> {
                         Err(invalid(format!("variable `{name}` is not defined")))
                     });
                 }
-                ".file" => self.tokens.skip_line(),
+                ".file" => self.file()?,
                 ".section" => self.tokens.skip_past("}"),
                 ".pragma" => self.tokens.skip_past(";"),
                 ".alias" => self.alias()?,
@@ -125,6 +121,37 @@ impl<'a> Loader<'a> {
                 _ => self.static_variable(is_extern)?,
             }
         }
+    }
+
+    fn check_definitions(&self) -> Result<(), Fault> {
+        let used = self.called_functions.union(&self.addressed_functions);
+        let mut used = used.map(|&index| &self.module.functions[index]);
+        match used.find(|function| matches!(function.body, Body::Missing)) {
+            Some(Function { name, .. }) => Err(invalid(format!(
+                "function `{name}` is used but not defined"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn file(&mut self) -> Result<(), Fault> {
+        let mut line = self.tokens.clone();
+        self.tokens.skip_line();
+        line.take();
+        let number = line.integer()? as u32;
+        self.module.source_map.add_file(number, line.take());
+        Ok(())
+    }
+
+    fn location(&mut self) -> Result<(), Fault> {
+        let mut rest = self.tokens.clone();
+        self.tokens.skip_line();
+        rest.take();
+        let [file, line, column] =
+            [rest.integer()?, rest.integer()?, rest.integer()?].map(|n| n as u32);
+        let position = Position { file, line, column };
+        (self.module.source_map).start_run(self.module.code.len(), Some(position));
+        Ok(())
     }
 
     fn alias(&mut self) -> Result<(), Fault> {

@@ -3,6 +3,7 @@
 use crate::{Fault, FaultKind, Global, Kernel, Launch, Memory, Program, Report};
 
 use crate::ptx::instruction::{Instruction, Slot};
+use crate::ptx::source::SourceMap;
 
 /// Where each state space appears among generic addresses. No window starts at a multiple of
 /// 4 GiB, so an address that was not converted is out of bounds even when cut to 32 bits.
@@ -92,6 +93,7 @@ pub(crate) struct Function {
 #[derive(Default)]
 pub struct Module {
     pub(crate) source: String,
+    pub(crate) source_map: SourceMap,
     pub(crate) code: Vec<Instruction>,
     pub(crate) functions: Vec<Function>,
     pub(crate) shared: Vec<SharedVariable>,
@@ -99,11 +101,30 @@ pub struct Module {
     pub(crate) constants: Vec<u64>,
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) globals: Vec<Global>,
+    /// The address of each of its variables in memory.
+    pub(crate) allocations: Vec<u64>,
     pub(crate) has_non_coherent_loads: bool,
 }
 
 impl Module {
-    /// Names a source line and quotes it.
+    /// Frees its variables, in the memory that it was loaded into.
+    pub fn unload(&mut self, memory: &mut Memory) {
+        for address in self.allocations.drain(..) {
+            // The caller may have freed it.
+            let _ = memory.free(address);
+        }
+    }
+
+    /// Quotes the instruction at `pc`, with its place in the user's source.
+    pub(crate) fn describe(&self, pc: u32) -> String {
+        let quoted = self.quote(self.code[pc as usize].line);
+        match self.source_map.describe(pc) {
+            Some(place) => format!("{place}, PTX {quoted}"),
+            None => quoted,
+        }
+    }
+
+    /// Names a line of the PTX and quotes it.
     pub(crate) fn quote(&self, line: u32) -> String {
         let text = self
             .source

@@ -7,10 +7,12 @@ mod causality;
 mod collective;
 mod execute;
 mod float;
+mod global_races;
 mod history;
 mod integer;
 mod limits;
 mod printf;
+mod results;
 mod thread;
 
 use crate::{Bytes, Fault, FaultKind, Launch, Memory, Report, Schedulable, Turn, schedule};
@@ -18,6 +20,7 @@ use hashbrown::HashMap;
 
 use self::block::Block;
 use self::causality::GridOrder;
+use self::global_races::GlobalRaces;
 use self::history::History;
 use crate::ptx::module::{Function, Module};
 
@@ -29,6 +32,7 @@ struct Grid<'a> {
     memory: &'a mut Memory,
     history: History,
     order: GridOrder,
+    races: GlobalRaces,
     arguments: Bytes,
     random: fastrand::Rng,
     report: Report,
@@ -61,6 +65,7 @@ pub(crate) fn launch(
         memory,
         history: History::default(),
         order: GridOrder::default(),
+        races: GlobalRaces::default(),
         arguments: Bytes::defined(&launch.arguments),
         random: fastrand::Rng::with_seed(!launch.seed),
         report: Report::default(),
@@ -69,9 +74,12 @@ pub(crate) fn launch(
         claims: 0,
         polls: 0,
     };
-    schedule(&mut grid, launch, limits::room(kernel, launch))
-        .map_err(|fault| fault.at(format_args!("kernel `{}`", kernel.name)))?;
-    Ok(grid.report)
+    match schedule(&mut grid, launch, limits::room(kernel, launch)) {
+        Ok(()) => Ok(grid.report),
+        Err(fault) => Err(fault
+            .at(format_args!("kernel `{}`", kernel.name))
+            .after_printing(grid.report.printed)),
+    }
 }
 
 impl Schedulable for Grid<'_> {

@@ -19,7 +19,6 @@
 mod build;
 mod code;
 mod driver;
-mod host;
 mod image;
 mod simulation;
 mod tools;

@@ -183,6 +183,7 @@ impl<'a> Loader<'a> {
     fn definition(&mut self) -> Result<(), Fault> {
         let start = self.module.code.len();
         self.body.function.body = Body::Code(start as u32);
+        self.module.source_map.start_run(start, None);
         self.tokens.expect("{")?;
         self.statements()?;
         self.module.code.push(Instruction {
@@ -243,7 +244,7 @@ impl<'a> Loader<'a> {
                     self.tokens.expect(";")?;
                 }
                 ".shared" | ".global" | ".const" => self.static_variable(false)?,
-                ".loc" => self.tokens.skip_line(),
+                ".loc" => self.location()?,
                 ".pragma" => self.tokens.skip_past(";"),
                 _ => self.label_or_instruction()?,
             }

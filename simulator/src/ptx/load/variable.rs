@@ -154,6 +154,7 @@ impl<'a> Loader<'a> {
                 let address = self
                     .memory
                     .allocate_zeroed(size.next_multiple_of(4), align.max(4).into());
+                self.module.allocations.push(address);
                 let mut own = address;
                 if space == Space::Const {
                     own = self.module.constants.len() as u64 * CONSTANT_STRIDE;

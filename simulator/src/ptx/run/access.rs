@@ -7,6 +7,7 @@ use super::causality::{Agent, BlockOrder};
 use super::execute::Executor;
 use super::history::{History, Strength};
 use super::integer::{self, spoilt_by};
+use super::results::undefined_result;
 use super::{float, illegal};
 use crate::ptx::instruction::{
     Address, AtomicOp, Coherence, FloatMode, FloatOp, Instruction, Operand, Ordering, Space, Type,
@@ -63,6 +64,23 @@ impl From<Coherence> for Strength {
         match coherence {
             Coherence::Weak | Coherence::NonCoherent => Self::Weak,
             Coherence::Strong(ordering) => Self::Strong(ordering.scope),
+        }
+    }
+}
+
+impl Strength {
+    fn of_load(self) -> Access {
+        match self {
+            Self::Weak => Access::Read,
+            _ => Access::AtomicRead,
+        }
+    }
+
+    fn of_store(self, old: Word, new: Word) -> Access {
+        match self {
+            Self::Weak if new == old => Access::SilentWrite,
+            Self::Weak => Access::Write,
+            _ => Access::AtomicWrite,
         }
     }
 }
@@ -325,7 +343,13 @@ impl Executor<'_, '_> {
                 return self.grid.memory.load(generic, size);
             }
             Space::Shared => self.access_shared(address, size, None, strength)?.0,
-            Space::Global | Space::Generic => self.grid.memory.load(address, size)?,
+            Space::Global | Space::Generic => {
+                let latest = self.grid.memory.load(address, size)?;
+                if self.grid.launch.checks_global_memory {
+                    self.check_race(address, size, strength.of_load())?;
+                }
+                latest
+            }
         };
         let (agent, history) = self.history(place);
         let perceived = history.read(agent, strength, address, size, latest);
@@ -358,7 +382,11 @@ impl Executor<'_, '_> {
                 let memory = &mut *self.grid.memory;
                 let old = memory.load(address, size)?;
                 memory.store(address, size, word)?;
-                (old, memory.load(address, size)?)
+                let new = memory.load(address, size)?;
+                if self.grid.launch.checks_global_memory {
+                    self.check_store(address, size, old, new, strength)?;
+                }
+                (old, new)
             }
         };
         self.grid.changes += u64::from(new != old);
@@ -414,18 +442,53 @@ impl Executor<'_, '_> {
                     .and_then(|()| bytes.load(offset, size))
             });
             let stored = stored.transpose()?;
-            let access = match (stored, strength) {
-                (None, Strength::Weak) => Access::Read,
-                (None, _) => Access::AtomicRead,
-                (Some(stored), Strength::Weak) if stored == old => Access::SilentWrite,
-                (Some(_), Strength::Weak) => Access::Write,
-                (Some(_), _) => Access::AtomicWrite,
-            };
+            let access = stored.map_or(strength.of_load(), |new| strength.of_store(old, new));
             races
                 .access(self.thread.index as usize, *start + offset, size, access)
                 .map(|()| (old, stored.unwrap_or(old)))
         };
         access().map_err(|fault| fault.at(format_args!("offset {offset} of `{}`", variable.name)))
+    }
+
+    #[inline(never)]
+    fn check_store(
+        &mut self,
+        address: u64,
+        size: usize,
+        old: Word,
+        new: Word,
+        strength: Strength,
+    ) -> Result<(), Fault> {
+        self.check_race(address, size, strength.of_store(old, new))?;
+        if !self.grid.memory.holds_host_data(address) {
+            return Ok(());
+        }
+        let is_undefined = new.undefined.count_ones() as usize == 8 * size;
+        if is_undefined && self.thread.current(self.grid).ty.format().is_some() {
+            return Err(undefined_result());
+        }
+        let pc = self.thread.pc - 1;
+        if let Some(position) = self.grid.module.source_map.position(pc) {
+            self.thread.results.note(position, pc, is_undefined);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn check_race(&mut self, address: u64, size: usize, access: Access) -> Result<(), Fault> {
+        let (agent, pc) = (&mut self.thread.agent, self.thread.pc - 1);
+        let outcome = self.grid.races.access(agent, pc, address, size, access);
+        outcome.map_err(|other| {
+            let (block, thread) = other.epoch.thread();
+            let message = format!(
+                "{access} of {size} bytes at {address:#x} is not ordered after {} by thread {thread} \
+                 of block {:?} ({})",
+                other.access,
+                self.grid.launch.block_id(block),
+                self.grid.module.describe(other.pc),
+            );
+            Fault::new(FaultKind::Race, message)
+        })
     }
 
     /// Notes a non-coherent read or any write of global memory. No byte may see both.

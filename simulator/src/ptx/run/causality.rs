@@ -59,6 +59,13 @@ pub(super) struct Epoch {
     released_to_device: Cell<Time>,
 }
 
+impl Epoch {
+    /// The numbers of its block, and of its thread there.
+    pub(super) fn thread(&self) -> (u64, u32) {
+        (self.block, self.thread)
+    }
+}
+
 /// The order as a whole launch shares it.
 #[derive(Default)]
 pub(super) struct GridOrder {

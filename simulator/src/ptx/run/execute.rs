@@ -3,6 +3,7 @@
 use crate::{Fault, FaultKind, Word};
 
 use super::access::Shared;
+use super::results::undefined_result;
 use super::thread::{Status, Thread};
 use super::{Grid, float, illegal, integer};
 use crate::ptx::instruction::{Barrier, Class, Comparison, Instruction, Op, Type};
@@ -29,6 +30,11 @@ impl Executor<'_, '_> {
                 return Err(self.thread.locate(fault, pc, self.grid));
             }
             if instruction.ends_run {
+                if self.thread.status == Status::Exited
+                    && let Some(store) = self.thread.results.finish()
+                {
+                    return Err(self.thread.locate(undefined_result(), store, self.grid));
+                }
                 return Ok(pc + 1 - start);
             }
         }

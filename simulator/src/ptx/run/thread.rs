@@ -4,6 +4,7 @@ use crate::{Bytes, Fault, FaultKind, Word};
 
 use super::Grid;
 use super::causality::Agent;
+use super::results::Results;
 use crate::ptx::instruction::{Instruction, Operand, Special};
 use crate::ptx::module::{Body, FRAME_GAP, Function};
 
@@ -46,6 +47,7 @@ pub(super) struct Thread {
     /// The carry flag, once an instruction has set it.
     pub(super) carry: Option<Word>,
     pub(super) agent: Agent,
+    pub(super) results: Results,
 }
 
 impl Thread {
@@ -165,7 +167,8 @@ impl Thread {
             .take(8)
             .map(|caller| caller.pc - 1);
         for pc in [pc].into_iter().chain(calls) {
-            fault = fault.at(grid.module.quote(grid.module.code[pc as usize].line));
+            fault = fault.in_source(grid.module.source_map.describe(pc));
+            fault = fault.at(grid.module.describe(pc));
         }
         fault.at(format_args!("thread {}", self.index))
     }

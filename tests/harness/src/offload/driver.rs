@@ -4,9 +4,8 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use crate::Outcome;
-use ompir_simulator::{HostMemory, Kernel, Launch, Limits, Memory, Program, Statistics};
+use ompir_simulator::{HostMemory, Kernel, Launch, Limits, Memory, Process, Program, Statistics};
 
-use crate::offload::host::Process;
 use crate::offload::{Simulation, image};
 
 /// In the order of the enumeration in `libcuda.c`.
@@ -185,7 +184,7 @@ impl<'a> Driver<'a> {
 
     /// Under unified shared memory, a device pointer may point into the host's memory.
     fn host_at(&self, address: u64) -> Outcome<Option<Process>> {
-        let id = self.unified.filter(|_| Memory::is_host_address(address));
+        let id = self.unified.filter(|_| self.memory.is_host_address(address));
         Ok(id.map(Process::open).transpose()?)
     }
 

@@ -1,11 +1,10 @@
-//! The memory of the program that a simulation has started, for unified shared memory.
+//! The memory of a process on Linux, for unified shared memory.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
-use ompir_simulator::HostMemory;
+use crate::HostMemory;
 
 #[derive(Debug)]
 struct Mapping {
@@ -13,15 +12,17 @@ struct Mapping {
     is_writable: bool,
 }
 
-/// `/proc` would pass over the protection of pages, so this keeps to the process's readable mappings.
+/// A process's memory. `/proc` would pass over the protection of pages, so this keeps to
+/// the mappings that were readable when it was opened.
 #[derive(Debug)]
-pub(crate) struct Process {
+pub struct Process {
     memory: File,
     mappings: Vec<Mapping>,
 }
 
 impl Process {
-    pub(crate) fn open(id: u32) -> io::Result<Self> {
+    /// Opens this process, or a child of it.
+    pub fn open(id: u32) -> io::Result<Self> {
         let parse = |line: &str| {
             let (range, permissions) = line.split_once(' ')?;
             let (start, end) = range.split_once('-')?;
@@ -41,6 +42,11 @@ impl Process {
         })
     }
 
+    fn at(&self, address: u64) -> io::Result<&File> {
+        (&self.memory).seek(SeekFrom::Start(address))?;
+        Ok(&self.memory)
+    }
+
     fn mapping(&self, address: u64) -> io::Result<&Mapping> {
         let mut mappings = self.mappings.iter();
         let found = mappings.find(|mapping| mapping.addresses.contains(&address));
@@ -51,7 +57,7 @@ impl Process {
 impl HostMemory for Process {
     fn read(&self, address: u64, bytes: &mut [u8]) -> io::Result<()> {
         self.mapping(address)?;
-        self.memory.read_exact_at(bytes, address)
+        self.at(address)?.read_exact(bytes)
     }
 
     fn is_writable(&self, address: u64) -> bool {
@@ -63,6 +69,6 @@ impl HostMemory for Process {
         if !self.is_writable(address) {
             return Err(io::Error::other("nothing writable is mapped there"));
         }
-        self.memory.write_all_at(bytes, address)
+        self.at(address)?.write_all(bytes)
     }
 }
