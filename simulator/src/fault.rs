@@ -35,6 +35,27 @@ pub enum FaultKind {
     InstructionLimit,
 }
 
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::InvalidModule => "invalid module",
+            Self::UnknownInstruction => "not simulated",
+            Self::InvalidLaunch => "invalid launch",
+            Self::OutOfBounds => "access out of bounds",
+            Self::Misaligned => "misaligned access",
+            Self::Undefined => "undefined value",
+            Self::MissingWait => "missing wait",
+            Self::Hazard => "hazard",
+            Self::BeyondDeclared => "limit exceeded",
+            Self::Deadlock => "deadlock",
+            Self::Race => "data race",
+            Self::Illegal => "illegal operation",
+            Self::Trap => "trap",
+            Self::InstructionLimit => "instruction limit",
+        })
+    }
+}
+
 /// A failed check, with what happened and where.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Fault(Box<Details>);
@@ -84,6 +105,16 @@ impl Fault {
     /// The check that failed.
     pub fn kind(&self) -> FaultKind {
         self.0.kind
+    }
+
+    /// What happened, and then a line for each place that leads there.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// `file:line:column` in the user's source, if the module says.
+    pub fn source_place(&self) -> Option<&str> {
+        self.0.source.as_deref()
     }
 
     /// What the kernel had printed.

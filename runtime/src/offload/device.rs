@@ -49,6 +49,10 @@ pub(super) trait Driver: Send + Sync {
 
     /// Loads PTX or a code object.
     fn load(self: Arc<Self>, code: &[u8]) -> Result<Box<dyn Module>, Error>;
+
+    fn reports_source_lines(&self) -> bool {
+        false
+    }
 }
 
 /// Code on a GPU, which is unloaded with this.
@@ -180,6 +184,11 @@ impl Device {
     /// What to compile for; `None` for the CPU.
     pub fn arch(&self) -> Option<Arch> {
         self.0.properties.arch
+    }
+
+    /// Whether a kernel's fault gives its line in the source, if the image has a line table.
+    pub fn reports_source_lines(&self) -> bool {
+        self.0.driver.reports_source_lines()
     }
 
     /// Whether one is a clone of the other.

@@ -13,7 +13,6 @@ use super::item::{Arrays, Item, Items, MapType};
 use super::program::{Program, Target};
 use super::sizing::Request;
 use super::{failure, routines};
-use crate::openmp;
 
 /// The entry point of this name. It takes a pointer to a [`Program`] before its usual arguments.
 ///
@@ -60,22 +59,6 @@ extern "C" fn register_library(program: &Program) {
     program.fail(Error::new(ErrorKind::Unsupported, message));
 }
 
-impl Program {
-    /// The device of a construct, or `None` for the host.
-    fn chosen(&self, number: i64) -> Result<Option<&Device>, Error> {
-        const DEFAULT: i64 = -1;
-        let policy = || std::env::var("OMP_TARGET_OFFLOAD").unwrap_or_default();
-        if self.device().is_none() && policy().eq_ignore_ascii_case("mandatory") {
-            let message = "OMP_TARGET_OFFLOAD is `mandatory`, and the program has no device";
-            return Err(failure(message));
-        }
-        self.numbered(match number {
-            DEFAULT => openmp::default_device().into(),
-            _ => number,
-        })
-    }
-}
-
 /// # Safety
 ///
 /// As for [`Items::read`].
@@ -108,9 +91,6 @@ unsafe extern "C" fn target_kernel(
 ) -> i32 {
     const WITHOUT_TEAMS: i32 = -1;
     let is_for_the_host = program.attempt(|call| {
-        let Some(device) = program.chosen(number)? else {
-            return Ok(true);
-        };
         // SAFETY: Every version of the record starts with its number.
         let version = unsafe { (*arguments).version };
         if !(2..=3).contains(&version) {
@@ -119,6 +99,11 @@ unsafe extern "C" fn target_kernel(
         }
         // SAFETY: These versions have all of the record.
         let arguments = unsafe { &*arguments };
+        let Some(device) = program.chosen(number)? else {
+            // SAFETY: The program vouches for its arrays.
+            unsafe { refuse_buffers(program, arguments)? };
+            return Ok(true);
+        };
         let request = Request {
             teams: match teams {
                 WITHOUT_TEAMS => [1; 3],
@@ -141,6 +126,30 @@ unsafe extern "C" fn target_kernel(
         Ok(false)
     });
     -i32::from(is_for_the_host == Some(true))
+}
+
+/// Refuses to run a region on the host if it is given a GPU's buffer.
+///
+/// # Safety
+///
+/// As for [`Items::read`].
+unsafe fn refuse_buffers(program: &Program, arguments: &KernelArguments) -> Result<(), Error> {
+    let Some(gpu) = program.device().filter(|device| device.arch().is_some()) else {
+        return Ok(());
+    };
+    // SAFETY: The caller vouches for the arrays.
+    let items = unsafe { read(gpu, arguments.count, arguments.arrays)? };
+    let is_in_buffer =
+        |item: &&Item| !item.has(MapType::LITERAL) && gpu.buffer_at(item.begin).is_some();
+    items
+        .listed()
+        .iter()
+        .find(is_in_buffer)
+        .map_or(Ok(()), |item| {
+            Err(failure(format!(
+                "{item} is in a device buffer, and its region runs on the host"
+            )))
+        })
 }
 
 /// Defines the entry point of a construct that only moves data.

@@ -27,8 +27,8 @@ pub enum Image<'a> {
         /// Its kernels.
         launch: &'a LaunchDescription,
     },
-    /// Code in this process, as the address for the name of each [`Entry`]. For a kernel that is
-    /// of an `extern "C" fn(*const u64)`, which calls it with the words there as its parameters.
+    /// Code in this process, as the address of each variable, and of `<kernel>.packed` for each
+    /// kernel. That is an `extern "C" fn(*const u64)`, which calls it with the words there.
     Cpu(&'a dyn Fn(&str) -> Option<NonNull<c_void>>),
 }
 

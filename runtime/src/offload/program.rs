@@ -37,11 +37,31 @@ bitflags::bitflags! {
 /// freed with this. Any number of threads may call it at once.
 pub struct Program {
     device: Option<Device>,
+    policy: Policy,
     code: OnceLock<Code>,
     table: Mutex<Table>,
     /// What `omp_target_alloc` has given, by its address.
     pub(super) blocks: Mutex<HashMap<u64, Allocation>>,
     calls: Calls,
+}
+
+/// `OMP_TARGET_OFFLOAD`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Policy {
+    Default,
+    Mandatory,
+    Disabled,
+}
+
+impl Policy {
+    fn from_environment() -> Self {
+        let text = std::env::var("OMP_TARGET_OFFLOAD").unwrap_or_default();
+        match text.trim().to_ascii_lowercase().as_str() {
+            "mandatory" => Self::Mandatory,
+            "disabled" => Self::Disabled,
+            _ => Self::Default,
+        }
+    }
 }
 
 struct Code {
@@ -78,6 +98,7 @@ impl Program {
     pub fn new(device: Option<Device>) -> Self {
         Self {
             device,
+            policy: Policy::from_environment(),
             code: OnceLock::new(),
             table: Mutex::default(),
             blocks: Mutex::default(),
@@ -116,7 +137,7 @@ impl Program {
             Image::Cpu(_) if device.arch().is_none() => None,
             Image::Cpu(_) => return Err(invalid("a GPU cannot run the CPU's image")),
         };
-        let on_cpu = |name| match image {
+        let on_cpu = |name: &str| match image {
             Image::Cpu(find) => find(name).map(|address| address.as_ptr()),
             Image::Gpu { .. } => None,
         };
@@ -127,7 +148,8 @@ impl Program {
             let Some(bytes) = size else {
                 // SAFETY: `Image::Cpu` says what type a kernel has.
                 let as_kernel = |at| unsafe { std::mem::transmute::<*mut c_void, CpuKernel>(at) };
-                let (on_cpu, name) = (on_cpu(name).map(as_kernel), name.to_owned());
+                let on_cpu = on_cpu(&format!("{name}.packed")).map(as_kernel);
+                let name = name.to_owned();
                 regions.insert(host, Region { name, on_cpu });
                 continue;
             };
@@ -214,13 +236,30 @@ impl Program {
 
     /// The number of devices, which is also the host's own.
     pub(super) fn device_count(&self) -> i32 {
-        self.device.is_some().into()
+        self.offload_device().is_some().into()
+    }
+
+    fn offload_device(&self) -> Option<&Device> {
+        self.device().filter(|_| self.policy != Policy::Disabled)
+    }
+
+    /// The device of a construct, or `None` for the host.
+    pub(super) fn chosen(&self, number: i64) -> Result<Option<&Device>, Error> {
+        const DEFAULT: i64 = -1;
+        if self.device.is_none() && self.policy == Policy::Mandatory {
+            let message = "OMP_TARGET_OFFLOAD is `mandatory`, and the program has no device";
+            return Err(failure(message));
+        }
+        self.numbered(match number {
+            DEFAULT => openmp::default_device().into(),
+            _ => number,
+        })
     }
 
     /// The device of this number, or `None` for the host.
     pub(super) fn numbered(&self, number: i64) -> Result<Option<&Device>, Error> {
         const INITIAL: i64 = -1;
-        match (number, self.device()) {
+        match (number, self.offload_device()) {
             (INITIAL | 1, Some(_)) | (_, None) => Ok(None),
             (0, device) => Ok(device),
             (_, Some(device)) => Err(failure(format!(

@@ -5,6 +5,9 @@
 //! geometry and makes the reduction buffers. AMD code runs behind the same plugin: the stand-in
 //! reports the chip's wave size, and the image asks for the AMD plugin's default block.
 //!
+//! A [built-in](Simulation::built_in) simulation serves ompir's own runtime instead, through that
+//! stand-in or through one for HIP.
+//!
 //! ```no_run
 //! # use ompir_harness::offload::{Simulation, link_host, stand_in_image};
 //! # fn emit_host(_: &[u8]) -> String { String::new() }
@@ -26,5 +29,5 @@ mod tools;
 pub use build::{BackEnd, Build, FrontEnd, Hardware, link_host};
 pub use code::DeviceCode;
 pub use image::{stand_in_image, stand_in_image_of};
-pub use simulation::{Ending, Simulation};
+pub use simulation::{Defect, Ending, Simulation};
 pub use tools::{TOOLS, ompir_binary};

@@ -74,7 +74,9 @@ impl Device {
 }
 
 fn error_of(fault: Fault) -> Error {
-    failure(fault.to_string())
+    let place = fault.source_place().map(|place| format!("{place}: "));
+    let (place, kind) = (place.unwrap_or_default(), fault.kind());
+    failure(format!("{place}{kind}: {}", fault.message()))
 }
 
 impl Driver for Simulator {
@@ -109,6 +111,10 @@ impl Driver for Simulator {
             simulator: self,
             module,
         }))
+    }
+
+    fn reports_source_lines(&self) -> bool {
+        true
     }
 }
 

@@ -1,20 +1,25 @@
-//! Answers the requests of `libcuda.c`.
+//! Answers the requests of the stand-in drivers.
 
+use std::collections::HashMap;
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
-use crate::Outcome;
-use ompir_simulator::{HostMemory, Kernel, Launch, Limits, Memory, Process, Program, Statistics};
+use crate::{Failed, Outcome};
+use ompir_simulator::{
+    FaultKind, HostMemory, Kernel, Launch, Limits, Memory, Process, Program, Residency, Statistics,
+};
 
-use crate::offload::{Simulation, image};
+use crate::offload::simulation::{Client, Defect};
+use crate::offload::{DeviceCode, Simulation, image};
 
-/// In the order of the enumeration in `libcuda.c`.
-const REQUESTS: [Request; 12] = {
+/// In the order of the enumeration in `connection.c`.
+const REQUESTS: [Request; 13] = {
     use Request::*;
     [
         Unify,
-        WarpSize,
+        Chip,
         Load,
+        Unload,
         Function,
         Global,
         Describe,
@@ -30,8 +35,9 @@ const REQUESTS: [Request; 12] = {
 #[derive(Clone, Copy)]
 enum Request {
     Unify,
-    WarpSize,
+    Chip,
     Load,
+    Unload,
     Function,
     Global,
     Describe,
@@ -43,8 +49,26 @@ enum Request {
     Launch,
 }
 
+/// The codes that CUDA and HIP share.
+#[derive(Clone, Copy, Default)]
+enum Status {
+    #[default]
+    Success = 0,
+    InvalidValue = 1,
+    OutOfMemory = 2,
+    NoDevice = 100,
+    InvalidImage = 200,
+    NotFound = 500,
+    LaunchFailed = 719,
+    /// One that no driver has yet.
+    Unheard = 4242,
+}
+
+const MEMORY_BYTES: u64 = 1 << 32;
+
 #[derive(Default)]
 struct Reply {
+    status: Status,
     words: [u64; 2],
     bytes: Vec<u8>,
 }
@@ -53,8 +77,24 @@ impl From<[u64; 2]> for Reply {
     fn from(words: [u64; 2]) -> Self {
         Self {
             words,
-            bytes: Vec::new(),
+            ..Self::default()
         }
+    }
+}
+
+impl From<Status> for Reply {
+    fn from(status: Status) -> Self {
+        Self {
+            status,
+            ..Self::default()
+        }
+    }
+}
+
+impl Reply {
+    fn with(self, bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = bytes.into();
+        Self { bytes, ..self }
     }
 }
 
@@ -70,8 +110,14 @@ pub(crate) struct Driver<'a> {
     memory: Memory,
     /// The process, if it requires unified shared memory.
     unified: Option<u32>,
-    modules: Vec<Box<dyn Program>>,
+    /// `None` once it is unloaded.
+    modules: Vec<Option<Box<dyn Program>>>,
     functions: Vec<Function>,
+    /// The size of each live allocation, by its address.
+    allocations: HashMap<u64, u64>,
+    free_bytes: u64,
+    /// The first fault that the program was told of.
+    pub(crate) reported: Option<Failed>,
     pub(crate) launches: u64,
     pub(crate) statistics: Statistics,
 }
@@ -84,12 +130,20 @@ impl<'a> Driver<'a> {
             unified: None,
             modules: Vec::new(),
             functions: Vec::new(),
+            allocations: HashMap::new(),
+            free_bytes: MEMORY_BYTES,
+            reported: None,
             launches: 0,
             statistics: Statistics::default(),
         }
     }
 
-    /// Serves until the program hangs up. A fault ends the program.
+    /// The allocations and modules that the program has not given back.
+    pub(crate) fn left_behind(&self) -> usize {
+        self.allocations.len() + self.modules.iter().flatten().count()
+    }
+
+    /// Serves until the program hangs up. A misuse of the driver ends the program.
     pub(crate) fn serve(&mut self, mut stream: UnixStream) -> Outcome {
         loop {
             let mut header = [[0; 8]; 12];
@@ -101,11 +155,12 @@ impl<'a> Driver<'a> {
             let mut input = vec![0; size as usize];
             stream.read_exact(&mut input)?;
             let Reply {
+                status,
                 words: [first, second],
                 bytes,
             } = self.answer(REQUESTS[kind as usize], words, input)?;
             stream.write_all(
-                [first, second, bytes.len() as u64]
+                [status as u64, first, second, bytes.len() as u64]
                     .map(u64::to_le_bytes)
                     .as_flattened(),
             )?;
@@ -120,36 +175,48 @@ impl<'a> Driver<'a> {
                 self.unified = Some(words[0] as u32);
                 Reply::default()
             }
-            Request::WarpSize => [self.settings.warp_size.into(), 0].into(),
-            Request::Load => {
-                let program = image::code_of(&input)?.load_into(&mut self.memory)?;
-                if program.warp_size() != self.settings.warp_size {
-                    return Err("the image is for another chip than the simulation".into());
+            Request::Chip => match self.settings.defect {
+                Some(Defect::NoGpu) => Status::NoDevice.into(),
+                Some(Defect::CannotStart) => Status::Unheard.into(),
+                _ => Reply::default().with(self.chip()),
+            },
+            // The first word is the room for a complaint.
+            Request::Load => match self.load(input) {
+                Ok(handle) => [handle, 0].into(),
+                Err(fault) => {
+                    let mut complaint = Vec::from(fault.message().unwrap_or_default());
+                    complaint.truncate(words[0] as usize);
+                    self.refuse(Status::InvalidImage, fault)?.with(complaint)
                 }
-                self.modules.push(program);
-                [self.modules.len() as u64, 0].into()
+            },
+            Request::Unload => {
+                self.module(handle)?;
+                self.modules[handle] = None;
+                Reply::default()
             }
-            // libomptarget would go on to launch a kernel that it has not found.
             Request::Function => {
                 let name = String::from_utf8_lossy(&input);
-                let mut kernels = self.modules[handle].kernels().iter();
-                let kernel = kernels.find(|kernel| kernel.name == name);
-                let kernel = kernel.ok_or_else(|| format!("the image has no kernel `{name}`"))?;
+                let mut kernels = self.module(handle)?.kernels().iter();
+                let Some(kernel) = kernels.find(|kernel| kernel.name == name).cloned() else {
+                    let fault = format!("the image has no kernel `{name}`");
+                    return self.refuse(Status::NotFound, fault.into());
+                };
                 self.functions.push(Function {
                     module: handle,
-                    kernel: kernel.clone(),
+                    kernel,
                     dynamic_shared_limit: None,
                 });
                 [self.functions.len() as u64, 0].into()
             }
             Request::Global => {
-                let global = self.modules[handle]
+                let global = self
+                    .module(handle)?
                     .globals()
                     .iter()
                     .find(|global| global.name.as_bytes() == input);
-                global
-                    .map_or([0, 0], |global| [global.address, global.size as u64])
-                    .into()
+                global.map_or(Status::NotFound.into(), |global| {
+                    [global.address, global.size as u64].into()
+                })
             }
             Request::Describe => {
                 let kernel = &self.functions[handle].kernel;
@@ -162,29 +229,83 @@ impl<'a> Driver<'a> {
                 self.functions[handle].dynamic_shared_limit = Some(words[1] as u32);
                 Reply::default()
             }
-            // Atomics on bytes work on the word around them.
-            Request::Allocate => [
-                self.memory
-                    .allocate((words[0] as usize).next_multiple_of(4)),
-                0,
-            ]
-            .into(),
-            Request::Free => self.memory.free(words[0]).map(|()| Reply::default())?,
+            Request::Allocate if words[0] > self.free_bytes => Status::OutOfMemory.into(),
+            Request::Allocate => {
+                // Atomics on bytes work on the word around them.
+                let address = self.memory.allocate(words[0].next_multiple_of(4) as usize);
+                self.allocations.insert(address, words[0]);
+                self.free_bytes -= words[0];
+                [address, 0].into()
+            }
+            Request::Free => {
+                let stray = || format!("{:#x} is freed, and is no live allocation", words[0]);
+                self.free_bytes += self.allocations.remove(&words[0]).ok_or_else(stray)?;
+                self.memory.free(words[0]).map(|()| Reply::default())?
+            }
             Request::Write => {
                 self.write(words[0], &input)?;
                 Reply::default()
             }
-            Request::Read => Reply {
-                words: [0, 0],
-                bytes: self.read(words[0], words[1] as usize)?,
-            },
+            Request::Read => Reply::default().with(self.read(words[0], words[1] as usize)?),
             Request::Launch => self.launch(handle, words, input)?,
         })
     }
 
+    /// The built-in runtime is told of a fault as a driver would. libomptarget would go on or abort,
+    /// so there it ends the program.
+    fn refuse(&mut self, status: Status, fault: Failed) -> Outcome<Reply> {
+        if self.settings.client == Client::Libomptarget {
+            return Err(fault);
+        }
+        self.reported.get_or_insert(fault);
+        Ok(status.into())
+    }
+
+    /// The record `Chip` of `connection.c`.
+    fn chip(&self) -> Vec<u8> {
+        let Simulation { arch, .. } = self.settings;
+        let own = arch
+            .strip_prefix("sm_")
+            .and_then(|number| number.parse().ok());
+        let (units, capability) = match (self.settings.client, self.settings.residency) {
+            (Client::Libomptarget, _) => (132, image::SM),
+            (Client::BuiltIn, Residency::Full) => (132, own.unwrap_or(0)),
+            (Client::BuiltIn, Residency::Few) => (1, own.unwrap_or(0)),
+        };
+        let mut bytes = MEMORY_BYTES.to_le_bytes().to_vec();
+        let numbers = [self.settings.warp_size, units, capability];
+        bytes.extend(numbers.map(u32::to_le_bytes).concat());
+        bytes.extend(arch.bytes());
+        bytes.resize(48, 0);
+        bytes
+    }
+
+    fn load(&mut self, image: Vec<u8>) -> Outcome<u64> {
+        if self.settings.defect == Some(Defect::RefusesImages) {
+            return Err("line 1: this driver takes no image".into());
+        }
+        let code = match self.settings.client {
+            Client::Libomptarget => image::code_of(&image)?,
+            Client::BuiltIn => DeviceCode(image),
+        };
+        let program = code.load_into(&mut self.memory)?;
+        if program.warp_size() != self.settings.warp_size {
+            return Err("the image is for another chip than the simulation".into());
+        }
+        self.modules.push(Some(program));
+        Ok(self.modules.len() as u64)
+    }
+
+    fn module(&self, index: usize) -> Outcome<&dyn Program> {
+        let found = self.modules.get(index).and_then(Option::as_deref);
+        Ok(found.ok_or("a module is used that is not loaded")?)
+    }
+
     /// Under unified shared memory, a device pointer may point into the host's memory.
     fn host_at(&self, address: u64) -> Outcome<Option<Process>> {
-        let id = self.unified.filter(|_| self.memory.is_host_address(address));
+        let id = self
+            .unified
+            .filter(|_| self.memory.is_host_address(address));
         Ok(id.map(Process::open).transpose()?)
     }
 
@@ -232,18 +353,28 @@ impl<'a> Driver<'a> {
             },
             ..Launch::new(1, 1)
         };
-        let run = |memory: &mut Memory| self.modules[*module].launch(memory, &kernel.name, &launch);
+        let program = self.modules[*module].as_ref();
+        let program = program.ok_or("a kernel is launched whose module is unloaded")?;
+        let run = |memory: &mut Memory| program.launch(memory, &kernel.name, &launch);
         let report = match self.unified {
             Some(id) => self.memory.unified_with(Process::open(id)?, run),
             None => run(&mut self.memory),
         };
-        let report = report
-            .map_err(|fault| fault.at(format_args!("a launch of {gx} blocks of {bx} threads")))?;
-        self.launches += 1;
-        self.statistics += report.statistics;
-        Ok(Reply {
-            words: [0, 0],
-            bytes: report.printed,
-        })
+        match report {
+            Ok(report) => {
+                self.launches += 1;
+                self.statistics += report.statistics;
+                Ok(Reply::default().with(report.printed))
+            }
+            Err(fault) => {
+                let status = match fault.kind() {
+                    FaultKind::InvalidLaunch => Status::InvalidValue,
+                    _ => Status::LaunchFailed,
+                };
+                let printed = fault.printed().to_vec();
+                let fault = fault.at(format_args!("a launch of {gx} blocks of {bx} threads"));
+                Ok(self.refuse(status, fault.into())?.with(printed))
+            }
+        }
     }
 }

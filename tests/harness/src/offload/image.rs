@@ -14,7 +14,7 @@ const EM_CUDA: u16 = 190;
 const EF_CUDA_64BIT_ADDRESS: u32 = 0x400;
 
 /// The compute capability of the image, and of the device that the stand-in driver reports.
-const SM: u32 = 80;
+pub(crate) const SM: u32 = 80;
 
 /// The offset of the kernel environment's `min threads`, which raises the default block.
 const MIN_THREADS: usize = 4;

@@ -1,109 +1,72 @@
-// A stand-in for the CUDA driver: what libomptarget needs of it, passed on to driver.rs.
-// Every call is synchronous, so streams and events have nothing to do.
-// This is compiled after interpose.c, as one file.
-#include <elf.h>
-#include <pthread.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
+// A stand-in for the CUDA driver: what libomptarget and the built-in runtime need of it.
+// Streams and events have nothing to do. This is compiled after interpose.c and connection.c, as one file.
 
-enum { SUCCESS = 0, INVALID_VALUE = 1, NOT_FOUND = 500, NOT_SUPPORTED = 801 };
-enum { UNIFY, WARP_SIZE, LOAD, FUNCTION, GLOBAL, DESCRIBE, ALLOW_SHARED, ALLOCATE, FREE, WRITE, READ, LAUNCH };
-enum { STACK_LIMIT = 0, HEAP_LIMIT = 2 };
-enum { FAULT_EXIT = 70 };
+enum { PRIMARY = 1, ERROR_LOG = 5, ERROR_LOG_BYTES = 6 };
 
-typedef uint64_t Handle;
-typedef struct { uint64_t kind, words[10], size; } Request;
-typedef struct { uint64_t words[2], size; } Reply;
+// Each thread has a stack of contexts, and must have the device's on top.
+static _Thread_local Handle contexts[8];
+static _Thread_local int depth;
+static _Atomic int retained;
 
-static int server = -1;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-// Zero stands for the driver's default, which the simulator applies.
-static size_t limits[8];
-
-// After a fault the simulator hangs up, and reports it.
-static void give_up(void) {
-  fflush(NULL);
-  _exit(FAULT_EXIT);
-}
-
-static void send_all(const void *data, size_t size) {
-  for (ssize_t n; size > 0; data = (const char *)data + n, size -= n)
-    if ((n = write(server, data, size)) <= 0) give_up();
-}
-
-static void receive_all(void *data, size_t size) {
-  for (ssize_t n; size > 0; data = (char *)data + n, size -= n)
-    if ((n = read(server, data, size)) <= 0) give_up();
-}
-
-// The bytes of the reply go to `output`, or without one to standard output.
-static Reply ask(Request request, const void *input, void *output) {
-  Reply reply;
-  pthread_mutex_lock(&lock);
-  send_all(&request, sizeof request);
-  send_all(input, request.size);
-  receive_all(&reply, sizeof reply);
-  void *bytes = output ? output : malloc(reply.size);
-  receive_all(bytes, reply.size);
-  pthread_mutex_unlock(&lock);
-  if (!output) {
-    fwrite(bytes, 1, reply.size, stdout);
-    free(bytes);
-  }
-  return reply;
-}
+#define IN_CONTEXT \
+  if (contexts[depth] != PRIMARY || retained == 0) return INVALID_CONTEXT; \
+  if (sticky) return sticky
 
 int cuInit(unsigned flags) {
-  struct sockaddr_un address = {AF_UNIX};
-  const char *path = getenv("OMPIR_SIMULATOR_SOCKET");
-  if (!path || strlen(path) >= sizeof address.sun_path) return INVALID_VALUE;
-  strcpy(address.sun_path, path);
-  server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (connect(server, (struct sockaddr *)&address, sizeof address)) return INVALID_VALUE;
-  if (requires_unified_memory) ask((Request){UNIFY, {getpid()}}, NULL, NULL);
-  return SUCCESS;
+  int status = start(flags);
+  if (status == SUCCESS && requires_unified_memory) ask((Request){UNIFY, {getpid()}}, NULL, NULL);
+  return status;
 }
+
+int cuDeviceGetCount(int *count) { return *count = 1, chip.units ? SUCCESS : NOT_INITIALIZED; }
+int cuDeviceGet(int *device, int ordinal) { return *device = 0, ordinal ? INVALID_DEVICE : SUCCESS; }
+int cuDeviceTotalMem_v2(size_t *bytes) { return *bytes = chip.memory, SUCCESS; }
+int cuDevicePrimaryCtxRetain(Handle *context) { return retained++, *context = PRIMARY, SUCCESS; }
+int cuDevicePrimaryCtxRelease_v2(void) { return retained == 0 ? INVALID_CONTEXT : (retained--, SUCCESS); }
+int cuCtxSetCurrent(Handle context) { return contexts[depth] = context, SUCCESS; }
+int cuCtxGetCurrent(Handle *context) { return *context = contexts[depth], SUCCESS; }
+int cuCtxPushCurrent_v2(Handle context) { return depth == 7 ? INVALID_VALUE : (contexts[++depth] = context, SUCCESS); }
+int cuCtxPopCurrent_v2(Handle *context) { return depth == 0 ? INVALID_CONTEXT : (*context = contexts[depth--], SUCCESS); }
+int cuCtxSynchronize(void) { IN_CONTEXT; return SUCCESS; }
+int cuCtxGetLimit(size_t *value, unsigned limit) { IN_CONTEXT; return limit < LIMITS ? *value = limits[limit], SUCCESS : INVALID_VALUE; }
+int cuCtxSetLimit(unsigned limit, size_t value) { IN_CONTEXT; return limit < LIMITS ? limits[limit] = value, SUCCESS : INVALID_VALUE; }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   switch (attribute) {
-  case 1: case 2: *value = 1024; break;                                  // threads in a block
-  case 5: *value = INT32_MAX; break;                                     // blocks in a grid
-  case 8: *value = 48 << 10; break;                                      // shared memory
-  case 10: *value = ask((Request){WARP_SIZE}, NULL, NULL).words[0]; break;
-  case 16: *value = 132; break;                                          // multiprocessors
-  case 39: *value = 2048; break;                                         // threads on each
-  case 75: *value = 8; break;                                            // compute capability
+  case 1: case 2: *value = 1024; break;           // threads in a block
+  case 5: *value = INT32_MAX; break;              // blocks in a grid
+  case 8: *value = 48 << 10; break;               // shared memory
+  case 10: *value = chip.warp_size; break;
+  case 16: *value = chip.units; break;            // multiprocessors
+  case 39: *value = 2048; break;                  // threads on each
+  case 75: *value = chip.capability / 10; break;
+  case 76: *value = chip.capability % 10; break;
   default: *value = 0;
   }
   return SUCCESS;
 }
 
-int cuModuleLoadDataEx(Handle *module, const Elf64_Ehdr *image) {
-  size_t size = image->e_shoff + image->e_shnum * image->e_shentsize;
-  *module = ask((Request){LOAD, {0}, size}, image, NULL).words[0];
-  return SUCCESS;
+// The image is a stand-in cubin, or PTX.
+int cuModuleLoadDataEx(Handle *module, const void *image, unsigned count, const int *options, void **values) {
+  IN_CONTEXT;
+  char complaint[1024] = "", *log = NULL;
+  size_t room = 0, size = strncmp(image, ELFMAG, SELFMAG) ? strlen(image) : elf_size(image);
+  for (unsigned index = 0; index < count; index++) {
+    if (options[index] == ERROR_LOG) log = values[index];
+    if (options[index] == ERROR_LOG_BYTES) room = (uintptr_t)values[index];
+  }
+  Reply reply = ask((Request){LOAD, {sizeof complaint - 1}, size}, image, complaint);
+  if (log) snprintf(log, room, "%s", complaint);
+  return *module = reply.words[0], reply.status ? INVALID_PTX : SUCCESS;
 }
 
-int cuModuleGetFunction(Handle *function, Handle module, const char *name) {
-  *function = ask((Request){FUNCTION, {module}, strlen(name)}, name, NULL).words[0];
-  return *function ? SUCCESS : NOT_FOUND;
-}
+int cuModuleUnload(Handle module) { IN_CONTEXT; return ask((Request){UNLOAD, {module}}, NULL, NULL).status; }
+int cuModuleGetFunction(Handle *function, Handle module, const char *name) { IN_CONTEXT; return find_function(function, module, name); }
+int cuFuncGetAttribute(int *value, int attribute, Handle function) { return describe(value, attribute, function); }
 
 int cuModuleGetGlobal_v2(uint64_t *address, size_t *size, Handle module, const char *name) {
-  Reply reply = ask((Request){GLOBAL, {module}, strlen(name)}, name, NULL);
-  *address = reply.words[0], *size = reply.words[1];
-  return *address ? SUCCESS : NOT_FOUND;
-}
-
-// Attribute 0 is the largest block.
-int cuFuncGetAttribute(int *value, int attribute, Handle function) {
-  *value = attribute == 0 ? ask((Request){DESCRIBE, {function}}, NULL, NULL).words[0] : 0;
-  return SUCCESS;
+  IN_CONTEXT;
+  return find_global(address, size, module, name);
 }
 
 // Attribute 8 is the most dynamic shared memory.
@@ -117,34 +80,16 @@ int cuFuncGetParamInfo(Handle function, size_t index, size_t *offset, size_t *si
   return *offset < ask((Request){DESCRIBE, {function}}, NULL, NULL).words[1] ? SUCCESS : INVALID_VALUE;
 }
 
-// `extra` is {BUFFER_POINTER, arguments, BUFFER_SIZE, &size, END}.
 int cuLaunchKernel(Handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, Handle stream, void **parameters, void **extra) {
-  Request request = {LAUNCH, {function, gx, gy, gz, bx, by, bz, shared, limits[STACK_LIMIT], limits[HEAP_LIMIT]}};
-  request.size = extra ? *(size_t *)extra[3] : 0;
-  ask(request, extra ? extra[1] : NULL, NULL);
-  return SUCCESS;
+  IN_CONTEXT;
+  return parameters ? NOT_SUPPORTED : launch((Request){LAUNCH, {function, gx, gy, gz, bx, by, bz, shared}}, extra, 0);
 }
 
-int cuMemAlloc_v2(uint64_t *address, size_t size) {
-  *address = ask((Request){ALLOCATE, {size}}, NULL, NULL).words[0];
-  return SUCCESS;
-}
-
-int cuMemFree_v2(uint64_t address) {
-  ask((Request){FREE, {address}}, NULL, NULL);
-  return SUCCESS;
-}
-
-int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size) {
-  ask((Request){WRITE, {to}, size}, from, NULL);
-  return SUCCESS;
-}
-
-int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size) {
-  ask((Request){READ, {from, size}}, NULL, to);
-  return SUCCESS;
-}
+int cuMemAlloc_v2(uint64_t *address, size_t size) { IN_CONTEXT; return size ? allocate(address, size) : INVALID_VALUE; }
+int cuMemFree_v2(uint64_t address) { IN_CONTEXT; return ask((Request){FREE, {address}}, NULL, NULL).status; }
+int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size) { IN_CONTEXT; return ask((Request){WRITE, {to}, size}, from, NULL).status; }
+int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size) { IN_CONTEXT; return ask((Request){READ, {from, size}}, NULL, to).status; }
 
 int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size) {
   void *bytes = malloc(size);
@@ -160,12 +105,11 @@ int cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size) { return cu
 int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size) { return cuMemcpyDtoH_v2(to, from, size); }
 int cuMemAllocHost_v2(void **address, size_t size) { return *address = malloc(size), SUCCESS; }
 int cuMemFreeHost(void *address) { return free(address), SUCCESS; }
-int cuCtxGetLimit(size_t *value, int limit) { return *value = limits[limit & 7], SUCCESS; }
-int cuCtxSetLimit(int limit, size_t value) { return limits[limit & 7] = value, SUCCESS; }
 int cuDeviceGetName(char *name, int size) { return snprintf(name, size, "simulator"), SUCCESS; }
 int cuDeviceGetUuid(char *uuid) { return memset(uuid, 0, 16), SUCCESS; }
 int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) { return *flags = *active = 0, SUCCESS; }
 int cuGetErrorString(int error, const char **text) { return *text = "refused by the simulator", SUCCESS; }
+int cuGetErrorName(int error, const char **name) { return (*name = name_of(error)) ? SUCCESS : INVALID_VALUE; }
 int cuLaunchHostFunc(Handle stream, void (*function)(void *), void *data) { return function(data), SUCCESS; }
 
 int cuStreamAddCallback(Handle stream, void (*function)(Handle, int, void *), void *data) {
@@ -173,15 +117,13 @@ int cuStreamAddCallback(Handle stream, void (*function)(Handle, int, void *), vo
 }
 
 #define GIVES(name, type, value) int name(type *result) { return *result = value, SUCCESS; }
-GIVES(cuCtxGetDevice, int, 0) GIVES(cuDeviceCanAccessPeer, int, 0) GIVES(cuDeviceGet, int, 0)
-GIVES(cuDeviceGetCount, int, 1) GIVES(cuDevicePrimaryCtxRetain, Handle, 1)
-GIVES(cuDeviceTotalMem_v2, size_t, 1ul << 32) GIVES(cuDriverGetVersion, int, 12090)
+GIVES(cuCtxGetDevice, int, 0) GIVES(cuDeviceCanAccessPeer, int, 0) GIVES(cuDriverGetVersion, int, 12090)
 GIVES(cuEventCreate, Handle, 1) GIVES(cuStreamCreate, Handle, 1)
 
 #define DONE(name) int name(void) { return SUCCESS; }
-DONE(cuCtxSetCurrent) DONE(cuDevicePrimaryCtxRelease_v2) DONE(cuDevicePrimaryCtxSetFlags_v2)
+DONE(cuDevicePrimaryCtxSetFlags_v2)
 DONE(cuEventDestroy) DONE(cuEventQuery) DONE(cuEventRecord) DONE(cuEventSynchronize)
-DONE(cuModuleUnload) DONE(cuStreamDestroy_v2) DONE(cuStreamQuery)
+DONE(cuStreamDestroy_v2) DONE(cuStreamQuery)
 DONE(cuStreamSynchronize) DONE(cuStreamWaitEvent)
 
 // The plugin switches itself off unless these exist.

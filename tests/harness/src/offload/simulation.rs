@@ -7,12 +7,16 @@ use std::process::{Command, Output};
 use crate::{Failed, Outcome};
 use ompir_simulator::{Races, Residency, Statistics};
 
+use crate::offload::code::is_amd;
 use crate::offload::driver::Driver;
 use crate::offload::tools::compile_cached;
 
 /// The simulated device.
 #[derive(Clone, Debug)]
 pub struct Simulation {
+    pub(crate) arch: String,
+    pub(crate) client: Client,
+    pub(crate) defect: Option<Defect>,
     pub(crate) warp_size: u32,
     pub(crate) seed: u64,
     pub(crate) races: Races,
@@ -22,17 +26,37 @@ pub struct Simulation {
     pub(crate) stack_bytes: Option<u32>,
 }
 
+/// The offload runtime of the program.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Client {
+    Libomptarget,
+    BuiltIn,
+}
+
+/// Something wrong with the driver.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Defect {
+    /// It is installed, and finds no GPU.
+    NoGpu,
+    /// It fails to start, with a code that it has no name for.
+    CannotStart,
+    /// It loads no image.
+    RefusesImages,
+}
+
 /// How a program ended.
 #[derive(Debug)]
 pub struct Ending {
     /// Its exit status, and what it wrote unless the command was told to send that elsewhere.
     pub output: Output,
-    /// Why the simulator stopped it, if it did.
+    /// The simulator's first fault, if there was one.
     pub fault: Option<Failed>,
     /// The kernels that ran to their end.
     pub launches: u64,
     /// What they cost.
     pub statistics: Statistics,
+    /// The allocations and modules that it did not give back.
+    pub left_behind: usize,
 }
 
 impl Simulation {
@@ -43,6 +67,9 @@ impl Simulation {
     /// A device of this architecture, with seed 0.
     pub fn new(arch: &str) -> Self {
         Self {
+            arch: arch.to_owned(),
+            client: Client::Libomptarget,
+            defect: None,
             warp_size: if arch.starts_with("gfx9") { 64 } else { 32 },
             seed: 0,
             races: Races::All,
@@ -50,6 +77,25 @@ impl Simulation {
             residency: Residency::Few,
             teams: None,
             stack_bytes: None,
+        }
+    }
+
+    /// Serves ompir's own runtime, as CUDA or as HIP by the architecture. It takes ompir's images
+    /// as they are, and answers a fault with the code that a driver would.
+    #[must_use]
+    pub fn built_in(self) -> Self {
+        Self {
+            client: Client::BuiltIn,
+            ..self
+        }
+    }
+
+    /// Gives the driver a defect.
+    #[must_use]
+    pub fn defect(self, defect: Defect) -> Self {
+        Self {
+            defect: Some(defect),
+            ..self
         }
     }
 
@@ -96,14 +142,23 @@ impl Simulation {
         }
     }
 
-    /// Runs a program whose image came from [`stand_in_image`](crate::offload::stand_in_image), with
-    /// offloading mandatory.
+    /// Runs a program, with offloading mandatory. Under libomptarget its image must come from
+    /// [`stand_in_image`](crate::offload::stand_in_image).
     pub fn run(&self, command: &mut Command) -> Outcome<Ending> {
-        let library = compile_cached(
-            concat!(include_str!("interpose.c"), include_str!("libcuda.c")),
-            &["-shared", "-fPIC"],
-            "libcuda.so",
-        )?;
+        const CUDA: &str = concat!(
+            include_str!("interpose.c"),
+            include_str!("connection.c"),
+            include_str!("libcuda.c")
+        );
+        const HIP: &str = concat!(include_str!("connection.c"), include_str!("libamdhip64.c"));
+        let (source, name) = match self.client {
+            Client::BuiltIn if is_amd(&self.arch) => (HIP, "libamdhip64.so.7"),
+            _ => (CUDA, "libcuda.so"),
+        };
+        let library = compile_cached(source, &["-shared", "-fPIC"], name)?;
+        if self.client == Client::Libomptarget {
+            command.env("LD_PRELOAD", name);
+        }
         let mut search_path = OsString::from(library.with_file_name(""));
         let own = command
             .get_envs()
@@ -117,7 +172,6 @@ impl Simulation {
         let listener = UnixListener::bind(&socket)?;
         command
             .env("LD_LIBRARY_PATH", search_path)
-            .env("LD_PRELOAD", "libcuda.so")
             .env("OMPIR_SIMULATOR_SOCKET", &socket)
             .env("OMP_TARGET_OFFLOAD", "mandatory")
             // The runtime's pool would hide overruns and stale data.
@@ -147,7 +201,8 @@ impl Simulation {
             let output = program.join().expect("running a command does not panic")?;
             Ok(Ending {
                 output,
-                fault,
+                left_behind: driver.left_behind(),
+                fault: driver.reported.or(fault),
                 launches: driver.launches,
                 statistics: driver.statistics,
             })
