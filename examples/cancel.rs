@@ -2,13 +2,13 @@
 //! runs, which shows that each runs once whichever way a thread leaves.
 //!
 //! ```sh
-//! OMP_CANCELLATION=true cargo run --release --example cancel -- out
+//! OMP_CANCELLATION=true cargo run --example cancel -- out
 //! ```
 
 mod common;
 
 use ompir::ir::{IntPredicate, Ordering, RmwOp, Variable};
-use ompir::openmp::{Cancel, For, LoopRange, OmpBuilder, Parallel, Query, Schedule};
+use ompir::openmp::{Cancel, For, LoopRange, OmpBuilder, Parallel, Program, Query, Schedule};
 use ompir::{Builder, ModuleBuilder};
 
 const HAYSTACK: i64 = 200_000;
@@ -19,7 +19,7 @@ fn count(b: &mut OmpBuilder<'_>, counter: Variable) {
 }
 
 fn main() -> common::Outcome {
-    let mut program = common::program("cancel");
+    let mut program = Program::for_this_host("cancel");
     common::define_main(&mut program, |b| {
         let found = b.variable(-1_i64);
         let [

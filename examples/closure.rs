@@ -9,7 +9,7 @@
 //! ```
 //!
 //! ```sh
-//! cargo run --release --example closure -- out
+//! cargo run --example closure -- out
 //! ```
 
 mod common;
@@ -38,7 +38,7 @@ fn instantiate_for_each(program: &mut Program, closure: Type, call: Func) -> Fun
 }
 
 fn main() -> common::Outcome {
-    let mut program = common::program("closure");
+    let mut program = Program::for_this_host("closure");
     let captures = [
         Captured::Value(Type::I64),
         Captured::Reference(Type::I64),

@@ -1,15 +1,24 @@
 //! What the OpenMP examples share: a `main` that checks its results.
 
+#![allow(unsafe_code)]
+
 mod output;
 
 use ompir::openmp::{OmpBuilder, Program};
-use ompir::{Builder, ModuleBuilder, Signature, Target, Type, Value};
+use ompir::run::Device;
+use ompir::{Builder, ModuleBuilder, Signature, Type, Value};
 
-pub(crate) use self::output::{Outcome, write_and_run};
+pub(crate) use self::output::Outcome;
 
-/// An empty program for this machine.
-pub(crate) fn program(name: &str) -> Program {
-    Program::new(name, Target::host().unwrap_or(Target::X86_64Linux))
+/// Writes the program's text, and runs it on the best device.
+pub(crate) fn write_and_run(name: &str, program: &Program) -> Outcome {
+    output::write_text(program)?;
+    let loaded = Device::best()?.load(program)?;
+    // SAFETY: the examples keep to their own arrays.
+    match unsafe { loaded.run_main([name])? } {
+        0 => Ok(()),
+        status => Err(format!("{name} ended with status {status}").into()),
+    }
 }
 
 /// Defines a `main` that runs `body` and then prints `ok`.

@@ -2,7 +2,7 @@
 //! each team of a generic kernel.
 //!
 //! ```sh
-//! cargo run --release --example reduce -- out
+//! cargo run --example reduce -- out
 //! ```
 
 mod common;
@@ -61,7 +61,7 @@ fn main() -> common::Outcome {
     let row_sums = samples.chunks(COLUMNS as usize).map(|row| row.iter().sum());
     let greatest_row_sum: i64 = row_sums.max().unwrap_or_default();
 
-    let mut program = common::program("reduce");
+    let mut program = Program::for_this_host("reduce");
     let module = program.module_mut();
     let pair = module.struct_type([Type::I64, Type::I64]);
     let constants: Vec<_> = samples

@@ -1,21 +1,24 @@
-//! `y = a * x + y` on a device: one loop, built once, as host `.ll`, PTX and AMD assembly.
+//! `y = a * x + y` on a device: one loop, built once, printed for three targets, and run.
 //!
 //! ```sh
-//! cargo run --release --example saxpy -- out
+//! cargo run --example saxpy -- out
 //! ```
 
-mod common;
+#![allow(unsafe_code)]
 
-use ompir::ir::{FloatPredicate, Signedness};
-use ompir::openmp::{LoopRange, Map, Place, TargetLoop};
+#[path = "common/output.rs"]
+mod output;
+
+use ompir::openmp::{LoopRange, Map, Place, Program, TargetLoop};
+use ompir::run::Device;
 use ompir::{Builder, Signature, Type};
 
-fn main() -> common::Outcome {
-    let mut program = common::program("saxpy");
+fn main() -> output::Outcome {
+    let mut program = Program::for_this_host("saxpy");
 
     // void saxpy(long n, float a, float *x, float *y)
     let params = [Type::I64, Type::F32, Type::PTR, Type::PTR];
-    let saxpy = program.function("saxpy", Signature::new(Type::VOID, params), |b| {
+    program.function("saxpy", Signature::new(Type::VOID, params), |b| {
         let [n, a, x, y] = [0, 1, 2, 3].map(|index| b.param(index));
         let clauses = TargetLoop::new()
             .map(Map::to(Place::array(x, Type::F32, n).named("x")))
@@ -29,25 +32,17 @@ fn main() -> common::Outcome {
         });
         b.ret_void();
     });
+    output::write_text(&program)?;
 
-    common::define_main(&mut program, |b| {
-        let (n, a) = (b.value(10_000_i64), b.value(2.0_f32));
-        let (x, y) = (b.stack_array(Type::F32, n), b.stack_array(Type::F32, n));
-        b.for_range(0, n, |b, i| {
-            let number = b.convert(i, Type::F32, Signedness::Signed);
-            b.store_element(number, x, i);
-            b.store_element(1.0_f32, y, i);
-        });
-        b.call(saxpy, &[n, a, x, y]);
-        b.for_range(0, n, |b, i| {
-            let twice = b.add(i, i);
-            let odd = b.add(twice, 1);
-            let expected = b.convert(odd, Type::F32, Signedness::Signed);
-            let found = b.load_element(Type::F32, y, i);
-            let is_right = b.fcmp(FloatPredicate::Oeq, found, expected);
-            common::check(b, is_right, "y is wrong");
-        });
-    });
-
-    common::write_and_run("saxpy", &program)
+    let device = Device::best()?;
+    println!("running on: {}", device.name());
+    let loaded = device.load(&program)?;
+    let saxpy = loaded.function("saxpy")?;
+    let x: Vec<f32> = (0..10_000_u16).map(f32::from).collect();
+    let mut y = vec![1.0_f32; x.len()];
+    // SAFETY: both slices have as many elements as the function is told.
+    unsafe { saxpy.call((x.len(), 2.0_f32, &x[..], &mut y[..]))? };
+    assert!(x.iter().zip(y).all(|(x, y)| y == 2.0 * x + 1.0));
+    println!("ok");
+    Ok(())
 }

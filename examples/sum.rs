@@ -1,22 +1,30 @@
-//! The README's program: builds a parallel reduction as `./sum`, and runs it.
+//! The README's program: sums a slice on the best device.
+#![allow(unsafe_code)]
 
-use ompir::openmp::{LoopRange, Operator, ParallelFor, Program};
-use ompir::tools::Toolchain;
-use ompir::{Builder, ModuleBuilder, Signature, Target, Type};
+use ompir::openmp::{LoopRange, Map, Operator, Place, Program, TargetLoop};
+use ompir::run::Device;
+use ompir::{Builder, Signature, Type};
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut program = Program::new("sum", Target::host().ok_or("unsupported host")?);
-    program.function("main", Signature::new(Type::I32, []), |b| {
-        let sum = b.variable(0_i64);
-        let clauses = ParallelFor::new().reduction(Operator::Add, sum);
-        b.parallel_for(clauses, LoopRange::up_to(1000_i64), |b, i| {
-            b.update(sum, |b, old| b.add(old, i));
+fn main() -> Result<(), ompir::Error> {
+    let mut program = Program::for_this_host("sum");
+    let signature = Signature::new(Type::I64, [Type::PTR, Type::I64]);
+    program.function("sum", signature, |b| {
+        let (numbers, count, sum) = (b.param(0), b.param(1), b.variable(0_i64));
+        let clauses = TargetLoop::new()
+            .map(Map::to(Place::array(numbers, Type::I64, count)))
+            .reduction(Operator::Add, sum);
+        b.target_teams_distribute_parallel_for(clauses, LoopRange::up_to(count), |b, i| {
+            let number = b.load_element(Type::I64, numbers, i);
+            b.update(sum, |b, old| b.add(old, number));
         });
         let sum = b.get(sum);
-        b.printf("%lld\n", &[sum]);
-        b.ret(0);
+        b.ret(sum);
     });
-    Toolchain::new().build_program(&program, &[], "./sum")?;
-    std::process::Command::new("./sum").status()?; // prints 499500
+
+    let loaded = Device::best()?.load(&program)?; // CUDA, else HIP, else the CPU
+    let (sum, numbers) = (loaded.function("sum")?, Vec::from_iter(0..1000_i64));
+    // SAFETY: the function reads as many numbers as it is told to.
+    let total: i64 = unsafe { sum.call_returning((&numbers[..], numbers.len()))? };
+    println!("{total}"); // prints 499500
     Ok(())
 }

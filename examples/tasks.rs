@@ -1,7 +1,7 @@
 //! Tasks: a recursive Fibonacci number, a chain of dependences, and a taskloop with a reduction.
 //!
 //! ```sh
-//! cargo run --release --example tasks -- out
+//! cargo run --example tasks -- out
 //! ```
 
 mod common;
@@ -34,7 +34,7 @@ fn fibonacci(program: &mut Program) -> Func {
 }
 
 fn main() -> common::Outcome {
-    let mut program = common::program("tasks");
+    let mut program = Program::for_this_host("tasks");
     let fibonacci = fibonacci(&mut program);
     common::define_main(&mut program, |b| {
         let [number, digits, squares] = [0_i64; 3].map(|zero| b.variable(zero));

@@ -6,6 +6,7 @@
 //! | Build functions | [`Module::define`] and [`Builder`] |
 //! | Build GPU kernels directly | [`ir::GpuBuilder`] |
 //! | Use OpenMP's constructs | `openmp::Program` |
+//! | Run a program on the CPU, a GPU or the simulator | `run::Device` |
 //! | Read or print `.ll` | `read` and `llvm_text::emit` |
 //! | Compile for a GPU | `Compiler` |
 //! | Launch through CUDA or HIP | `launch` |
@@ -28,13 +29,15 @@
 //! ```
 //!
 //! All but the IR is behind features, which are on by default: `llvm-text`, `ptx`, `amdgcn`,
-//! `read`, `opt`, `openmp`, `json`, `tools`, `parallel` and `cli`. The repository's `docs` folder
-//! has a tutorial and the manual.
+//! `read`, `opt`, `openmp`, `json`, `tools`, `parallel`, `run`, `cuda`, `hip`, `simulator` and `cli`.
+//! The repository's `docs` folder has a tutorial and the manual.
 
 #[cfg(feature = "opt")]
 mod compiler;
 #[cfg(feature = "opt")]
 pub mod launch;
+#[cfg(feature = "run")]
+pub mod run;
 #[cfg(feature = "tools")]
 pub mod tools;
 

@@ -1,9 +1,11 @@
 //! A front end: a small array language, from source text to a running offloaded program.
 //!
 //! ```sh
-//! cargo run --release --example arrays -- out [SOURCE]
+//! cargo run --example arrays -- out [SOURCE]
 //! gdb -ex 'break waves.arr:6' -ex run out/arrays
 //! ```
+
+#![allow(unsafe_code)]
 
 #[path = "../common/output.rs"]
 mod output;
@@ -12,6 +14,10 @@ mod translate;
 
 use std::process::ExitCode;
 
+use ompir::ErrorKind;
+use ompir::run::Device;
+use ompir::tools::Toolchain;
+
 fn compile_and_run() -> output::Outcome {
     let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/arrays/waves.arr");
     let path = std::env::args().nth(2).unwrap_or(sample.into());
@@ -19,7 +25,21 @@ fn compile_and_run() -> output::Outcome {
     let arena = typed_arena::Arena::new();
     let program =
         syntax::parse(&source, &arena).and_then(|lines| translate::program(&path, &lines));
-    output::write_and_run("arrays", &program.map_err(|why| format!("{path}:{why}"))?)
+    let program = program.map_err(|why| format!("{path}:{why}"))?;
+
+    // A debugger needs an executable, and that needs LLVM.
+    let executable = output::write_text(&program)?.join("arrays");
+    match Toolchain::new().build_program(&program, &[ompir::openmp::Device::Cpu], executable) {
+        Err(error) if error.kind() == ErrorKind::Tool => println!("no executable: {error}"),
+        built => built?,
+    }
+
+    let loaded = Device::best()?.load(&program)?;
+    // SAFETY: the translation checks each index.
+    match unsafe { loaded.run_main(["arrays"])? } {
+        0 => Ok(()),
+        status => Err(format!("{path} ended with status {status}").into()),
+    }
 }
 
 fn main() -> ExitCode {

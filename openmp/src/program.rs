@@ -167,6 +167,17 @@ impl Program {
         Self::with_options(name, host, Options::default())
     }
 
+    /// An empty program for the machine that this runs on. If ompir does not know that machine,
+    /// lowering gives an error.
+    #[track_caller]
+    pub fn for_this_host(name: &str) -> Self {
+        let program = Self::new(name, Target::host().unwrap_or(Target::X86_64Linux));
+        if Target::host().is_none() {
+            program.module.misuse("ompir has no target for this host");
+        }
+        program
+    }
+
     /// Like [`Program::new`], with other than the default options.
     #[track_caller]
     pub fn with_options(name: &str, host: Target, options: Options) -> Self {

@@ -1,6 +1,7 @@
 //! The command line's grammar and help.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -13,6 +14,7 @@ Examples:
   ompir compile saxpy.ll --arch sm_80 -o saxpy.ptx
   ompir compile saxpy.ll --arch gfx942 --emit image -o saxpy.hsaco
   ompir compile saxpy.ll --arch sm_90 --print-after inline --time-passes
+  ompir run host.ll -- 1000
   ompir opt host.ll --passes inline,dce
   ompir kernels saxpy.ll --arch sm_80 --json
   ompir graph host.ll --function main | dot -Tsvg > main.svg
@@ -25,6 +27,8 @@ The exit status is 0 on success, 1 for bad input and 2 for a bad call.";
 pub(crate) enum Command {
     /// Link the device runtime, optimise, and print GPU code
     Compile(Compile),
+    /// Run a host module's `main` in this process, on the built-in OpenMP runtime
+    Run(Run),
     /// Read, verify, run the named passes, and print `.ll`
     Opt(Opt),
     /// Describe each kernel: its mode, parameters, launch bounds and resources
@@ -51,7 +55,9 @@ impl Command {
             Self::Compile(Compile {
                 device, watching, ..
             }) => (watching, Compiler::new(device.arch).steps()),
-            Self::Kernels(_) | Self::Graph(_) | Self::Completions { .. } => return Ok(()),
+            Self::Run(_) | Self::Kernels(_) | Self::Graph(_) | Self::Completions { .. } => {
+                return Ok(());
+            }
         };
         let mut asked = watching.print_after.iter().map(String::as_str);
         let Some(name) = asked.find(|name| step_names().contains(name) && !steps.contains(name))
@@ -87,8 +93,7 @@ pub(crate) struct Device {
     #[arg(long)]
     pub(crate) arch: Arch,
     /// How hard to optimise
-    #[arg(short = 'O', value_name = "LEVEL", default_value = "2",
-          value_parser = PossibleValuesParser::new(["0", "2"]).map(|level| if level == "0" { OptLevel::O0 } else { OptLevel::O2 }))]
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = levels())]
     pub(crate) level: OptLevel,
 }
 
@@ -131,6 +136,31 @@ pub(crate) enum Emit {
     Ll,
     /// An AMD code object, or a cubin made by ptxas
     Image,
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// The host's `.ll` file, or `-` for standard input
+    pub(crate) input: PathBuf,
+    /// The `.ll` file with its target regions' kernels; without one they run on the host
+    #[arg(long, value_name = "FILE")]
+    pub(crate) kernels: Option<PathBuf>,
+    /// Where the kernels run: cpu, simulator, cuda[:N] or hip[:N] [default: the best one]
+    #[arg(long, value_name = "NAME", requires = "kernels")]
+    pub(crate) device: Option<String>,
+    /// How hard to optimise
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = levels())]
+    pub(crate) level: OptLevel,
+    /// The program's arguments
+    #[arg(last = true)]
+    pub(crate) arguments: Vec<OsString>,
+}
+
+fn levels() -> impl TypedValueParser<Value = OptLevel> {
+    PossibleValuesParser::new(["0", "2"]).map(|level| match &*level {
+        "0" => OptLevel::O0,
+        _ => OptLevel::O2,
+    })
 }
 
 #[derive(Args)]

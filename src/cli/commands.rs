@@ -22,6 +22,7 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
         Command::Compile(arguments) => translate(&arguments.files, |module, input| {
             compile(arguments, module, input)
         }),
+        Command::Run(arguments) => std::process::exit(crate::run::run(arguments)?),
         Command::Opt(arguments) => translate(&arguments.files, |module, input| {
             opt(arguments, module, input)
         }),

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod input;
 mod output;
+mod run;
 
 use std::process::ExitCode;
 

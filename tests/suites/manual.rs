@@ -33,6 +33,7 @@ pages! {
     performance = "docs/performance.md",
     ptx = "docs/ptx.md",
     random_programs = "docs/random-programs.md",
+    running = "docs/running.md",
     targets = "docs/targets.md",
     testing = "docs/testing.md",
     tutorial = "docs/tutorial.md",

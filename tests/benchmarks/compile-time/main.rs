@@ -208,7 +208,7 @@ impl Arguments {
 fn jit() -> Outcome {
     let time = |threshold| {
         let start = Instant::now();
-        ompir_example_jit::sum_above(Arch::SM_90, threshold).map(|_| start.elapsed())
+        ompir_harness::queries::sum_above(Arch::SM_90, threshold).map(|_| start.elapsed())
     };
     let times = (0..200).map(time).collect::<Result<Vec<_>, _>>()?;
     println!(

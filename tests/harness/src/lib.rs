@@ -20,6 +20,7 @@ pub mod offload;
 pub mod passes;
 mod process;
 pub mod ptx_cases;
+pub mod queries;
 pub mod random;
 pub mod sharing;
 pub mod text;

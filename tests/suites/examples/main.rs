@@ -41,21 +41,26 @@ fn build(name: &str) -> Outcome<TempDir> {
     Ok(folder)
 }
 
-/// The program prints `ok` with each value of the environment variable.
+/// The example prints `ok` with each value of the variable, and with no tool to be found.
 fn passes_with(name: &str, variable: &str, values: [&str; 2]) -> Outcome {
-    let folder = build(name)?;
+    let folder = tempdir()?;
     values.into_iter().try_for_each(|value| {
-        ends_well(Command::new(folder.path().join(name)).env(variable, value))
+        ends_well(
+            example(name)?
+                .arg(folder.path())
+                .envs([("PATH", ""), (variable, value)]),
+        )
     })
 }
 
-fn saxpy_needs_no_tools() -> Outcome {
-    let folder = tempdir()?;
-    let output = example("saxpy")?.arg(folder.path()).env("PATH", "").run()?;
-    assert!(
-        output.contains("not building saxpy") && output.contains("is not on PATH"),
-        "{output}"
-    );
+fn jit_runs() -> Outcome {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "--quiet", "--bin", "ompir-example-jit"]);
+    ends_well(cargo.current_dir(repository().join("tests")))
+}
+
+fn saxpy_writes_lean_text() -> Outcome {
+    let folder = build("saxpy")?;
     assert!(fs::read_to_string(folder.path().join("host.ll"))?.contains("@__tgt_target_kernel"));
     let ptx = fs::read_to_string(folder.path().join("sm_80.ptx"))?;
     for unwanted in ["call", ".local", "bar", ".shared"] {
@@ -171,7 +176,7 @@ fn every_page_is_compiled_and_listed() -> Outcome {
 
 fn main() {
     let offloading = ["saxpy", "closure", "reduce", "arrays"]
-        .map(|name| (name, "OMP_TARGET_OFFLOAD", ["mandatory", "disabled"]));
+        .map(|name| (name, "OMPIR_DEVICE", ["cpu", "simulator"]));
     let on_host = [
         ("cancel", "OMP_CANCELLATION", ["true", "false"]),
         ("tasks", "OMP_NUM_THREADS", ["1", "7"]),
@@ -179,23 +184,18 @@ fn main() {
     let settings = offloading.into_iter().chain(on_host);
     let mut trials: Vec<_> = settings
         .map(|(name, variable, values)| {
-            trial(name, &HOST_TOOLS, move || {
-                passes_with(name, variable, values)
-            })
+            trial(name, &[], move || passes_with(name, variable, values))
         })
         .collect();
     trials.extend([
-        trial(
-            "the README's program runs",
-            &HOST_TOOLS,
-            the_readme_program_runs,
-        ),
+        trial("the README's program runs", &[], the_readme_program_runs),
         trial(
             "every page is compiled and listed",
             &[],
             every_page_is_compiled_and_listed,
         ),
-        trial("saxpy needs no tools", &[], saxpy_needs_no_tools),
+        trial("jit", &[], jit_runs),
+        trial("saxpy writes lean text", &[], saxpy_writes_lean_text),
         trial(
             "saxpy runs on the simulators",
             &TOOLS,
@@ -206,7 +206,7 @@ fn main() {
             &HOST_TOOLS[..2],
             plain_prints_its_numbers,
         ),
-        trial("arrays reports faults", &HOST_TOOLS, arrays_reports_faults),
+        trial("arrays reports faults", &[], arrays_reports_faults),
         trial(
             "gdb stops on a source line",
             &[&HOST_TOOLS[..], &[Tool::Gdb]].concat(),

@@ -7,8 +7,8 @@ use ompir::launch::ParamKind::{Float, Int, Pointer, SharedBytes};
 use ompir::launch::{LaunchDescription, Reuse};
 use ompir::openmp::{OmpBuilder, Parallel, Program, TargetParallel, TargetRegion, TargetTeams};
 use ompir::{Arch, Builder, Compiled, Compiler, Module, Signature, Target, Type, Value};
-use ompir_example_jit::{NO_KEY, group_by, keep_above, sum_above};
 use ompir_harness::offload::{DeviceCode, TOOLS};
+use ompir_harness::queries::{NO_KEY, group_by, keep_above, sum_above};
 use ompir_harness::{Llvm, Outcome, Run, Tool, run_trials, trial};
 use ompir_simulator::{Device, Launch};
 

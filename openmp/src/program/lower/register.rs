@@ -29,7 +29,8 @@ pub struct OffloadEntry {
 
 impl OffloadEntry {
     /// The symbol of its host address, in a host module that registers nothing itself.
-    pub(super) fn host_symbol(&self) -> String {
+    #[doc(hidden)]
+    pub fn host_symbol(&self) -> String {
         if self.size.is_some() {
             self.name.clone()
         } else {
@@ -42,6 +43,12 @@ impl Program {
     /// The kernels and the variables that this program's device modules define.
     pub fn offload_entries(&self) -> Vec<OffloadEntry> {
         self.entries().into_iter().map(|(entry, _)| entry).collect()
+    }
+
+    /// What it requires, as the runtime's flags.
+    #[doc(hidden)]
+    pub fn requirement_bits(&self) -> u64 {
+        bits_of(&self.requirements)
     }
 
     pub(super) fn entries(&self) -> Vec<(OffloadEntry, Global)> {
@@ -133,6 +140,10 @@ pub(super) fn add_registration(
     add_calls(module, descriptor, entries_start, table_type)
 }
 
+fn bits_of(requirements: &[Requirement]) -> u64 {
+    (requirements.iter()).fold(0, |all, &requirement| all | requirement as u64)
+}
+
 fn entry_table(
     module: &mut Module,
     entries: &[(OffloadEntry, Global)],
@@ -174,9 +185,7 @@ fn entry_table(
         ));
     }
     // Last, because libomptarget 22 knows the old layout by a first address that is not null.
-    let required = requirements
-        .iter()
-        .fold(0, |all, &requirement| all | requirement as i128);
+    let required = i128::from(bits_of(requirements));
     if required != 0 && !rows.is_empty() {
         rows.push(row(
             module,
