@@ -288,6 +288,12 @@ impl Memory {
         Ok(())
     }
 
+    /// The addresses of the allocation around `address`.
+    pub fn extent(&self, address: u64) -> Result<Range<u64>, Fault> {
+        let Allocation { base, bytes, .. } = self.allocation(address)?;
+        Ok(*base..base + bytes.size() as u64)
+    }
+
     /// Makes [`store`](Self::store) refuse the allocation around `address`. The host may still write.
     pub fn protect(&mut self, address: u64) -> Result<(), Fault> {
         self.allocation_mut(address)?.writable = false;

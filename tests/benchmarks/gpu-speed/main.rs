@@ -12,7 +12,7 @@ fn main() {
 }
 
 fn run() -> Outcome {
-    let gpu = Gpu::find().ok_or("there is no NVIDIA GPU")?;
+    let gpu = Gpu::open()?;
     let arch = gpu.arch()?;
     let ours = time_kernels(&arch, BackEnd::Ompir, Hardware::Gpu)?;
     let peers = time_kernels(&arch, BackEnd::Llc, Hardware::Gpu)?;

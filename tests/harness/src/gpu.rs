@@ -1,13 +1,28 @@
 //! Runs PTX on a real NVIDIA GPU, through a driver that is loaded at run time.
 
 mod benchmark;
+mod mirror;
+mod prepared;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use crate::Outcome;
+use crate::{Outcome, Trial};
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
+use ompir_runtime::offload::{self, OpenError};
 
-pub use benchmark::{Timing, time_kernels};
+pub use benchmark::{Timing, benchmark_sources, time_kernels};
+pub use mirror::load;
+pub use prepared::{Prepared, load_source, prepared_folder};
+
+/// A driver that fails is not absent.
+static IS_ABSENT: LazyLock<bool> =
+    LazyLock::new(|| matches!(offload::Device::cuda(0), Err(OpenError::Absent(_))));
+
+/// A trial for a real NVIDIA GPU. Without one it is ignored, in CI too; `--include-ignored` makes it
+/// fail instead.
+pub fn gpu_trial(name: &str, test: impl FnOnce() -> Outcome + Send + 'static) -> Trial {
+    Trial::test(format!("gpu::{name}"), test).with_ignored_flag(*IS_ABSENT)
+}
 
 /// The first GPU.
 #[derive(Clone)]
@@ -16,11 +31,11 @@ pub struct Gpu(Arc<CudaContext>);
 // Loading a library and running a kernel cannot be checked by the compiler.
 #[allow(unsafe_code)]
 impl Gpu {
-    /// None where there is no driver or no device.
-    pub fn find() -> Option<Self> {
-        // SAFETY: this only opens NVIDIA's driver library.
-        let has_driver = unsafe { cudarc::driver::sys::is_culib_present() };
-        has_driver.then(|| CudaContext::new(0).ok())?.map(Self)
+    /// Opens it, or says why it cannot.
+    pub fn open() -> Outcome<Self> {
+        // This does not panic where there is no driver.
+        offload::Device::cuda(0)?;
+        Ok(Self(CudaContext::new(0)?))
     }
 
     /// Its model.

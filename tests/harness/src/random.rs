@@ -5,6 +5,7 @@
 //! that. [`shrink`] makes a failing program small.
 
 mod batch;
+mod digest;
 mod inputs;
 mod native;
 mod program;
@@ -15,6 +16,8 @@ mod write;
 
 pub(crate) use batch::device_code;
 pub use batch::{Batch, Failure, Stage};
+pub use digest::check_on_gpu;
+pub(crate) use digest::digests;
 pub use program::Program;
 pub use shrink::shrink;
 pub use variant::Variant;

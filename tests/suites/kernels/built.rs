@@ -138,8 +138,7 @@ fn thousand_live_values(route: Route) -> Outcome {
 }
 
 pub(crate) fn trials() -> Vec<Trial> {
-    Route::OURS
-        .into_iter()
+    Route::ours_and_real()
         .flat_map(|route| {
             [
                 route.trial("built::sum", sum),

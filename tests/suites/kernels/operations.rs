@@ -615,8 +615,7 @@ pub(crate) fn trials() -> Vec<Trial> {
         ("floats", floats),
     ];
     let for_table = |(name, fill)| {
-        Route::OURS
-            .into_iter()
+        Route::ours_and_real()
             .chain(Route::through_llc())
             .map(move |route| {
                 route.trial(&format!("operations::{name}"), move |route| {

@@ -245,7 +245,7 @@ fn ring_is_refused_for_llc() -> Outcome {
 }
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let routes = || Route::OURS.into_iter().chain(Route::through_llc());
+    let routes = || Route::ours_and_real().chain(Route::through_llc());
     let runs = [
         &WARPS,
         &CALLS,

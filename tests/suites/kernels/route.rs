@@ -4,8 +4,8 @@ use std::fmt;
 
 use ompir::ir::VerifiedModule;
 use ompir::{Arch, Compiler, Error, Module, OptLevel, llvm_text};
-use ompir_harness::offload::DeviceCode;
-use ompir_harness::{Llvm, Outcome, Run, Tool, Trial, trial};
+use ompir_harness::offload::{DeviceCode, Hardware};
+use ompir_harness::{Llvm, Outcome, Run, Tool, Trial, gpu, trial};
 use ompir_simulator::Device;
 
 #[derive(Clone, Copy)]
@@ -14,6 +14,7 @@ pub(crate) struct Route {
     level: OptLevel,
     /// The release of `llc` that stands in for our back end, if one does.
     llc: Option<Llvm>,
+    hardware: Hardware,
 }
 
 impl Route {
@@ -22,6 +23,7 @@ impl Route {
             arch,
             level,
             llc: None,
+            hardware: Hardware::Simulator,
         }
     }
 
@@ -36,6 +38,15 @@ impl Route {
         Self::ours(Arch::GFX1201, OptLevel::O2),
     ];
 
+    /// Those, and both levels on a real GPU, whose driver compiles the oldest chip's PTX.
+    pub(crate) fn ours_and_real() -> impl Iterator<Item = Self> {
+        let real = [OptLevel::O0, OptLevel::O2].map(|level| Self {
+            hardware: Hardware::Gpu,
+            ..Self::ours(Arch::SM_70, level)
+        });
+        Self::OURS.into_iter().chain(real)
+    }
+
     /// Through `--emit ll`, which must give what each release of `llc` takes.
     pub(crate) fn through_llc() -> impl Iterator<Item = Self> {
         let for_release = |llc| {
@@ -43,6 +54,7 @@ impl Route {
                 arch,
                 level: OptLevel::O2,
                 llc: Some(llc),
+                hardware: Hardware::Simulator,
             })
         };
         [Llvm::V19, Llvm::V22].into_iter().flat_map(for_release)
@@ -67,6 +79,9 @@ impl Route {
         name: &str,
         test: impl FnOnce(Self) -> Outcome + Send + 'static,
     ) -> Trial {
+        if self.hardware == Hardware::Gpu {
+            return gpu::gpu_trial(&format!("{name}::{:?}", self.level), move || test(self));
+        }
         let mut needs = vec![Tool::Ptxas];
         if !self.is_nvidia() {
             needs = vec![
@@ -89,6 +104,9 @@ impl Route {
                 let mut options = ompir::ptx::Options::default();
                 options.verify = true;
                 let compiled = compiler.ptx_options(options).compile(module)?;
+                if self.hardware == Hardware::Gpu {
+                    return gpu::load(&compiled);
+                }
                 match compiled.image {
                     Some(image) => return Ok(DeviceCode(image).load()?),
                     None => compiled.assembly,

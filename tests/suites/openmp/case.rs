@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 use std::panic::Location;
+use std::process::Output;
 
 use ompir::ir::{Func, IntPredicate, Ordering, RmwOp, Signedness, Variable};
 use ompir::openmp::{Map, OmpBuilder, Options, Place, Program, TargetRegion};
@@ -174,6 +175,24 @@ impl Suite {
                     });
         }
         self.cases.push((case.name, func, checks));
+    }
+
+    /// Checks the results and the exit status of a run with these `settings`.
+    pub(crate) fn judge_run(&self, output: Output, settings: &[(&str, &str)]) -> Outcome {
+        let verdict = self.judge(&String::from_utf8(output.stdout)?);
+        if verdict.is_ok() && output.status.success() {
+            return Ok(());
+        }
+        let complaints = verdict
+            .err()
+            .and_then(|failure| failure.message().map(str::to_owned))
+            .unwrap_or_default();
+        Err(format!(
+            "with {settings:?}: {}\n{complaints}\n{}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+        )
+        .into())
     }
 
     /// Compares what the program printed with what it should have.

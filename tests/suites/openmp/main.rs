@@ -2,6 +2,7 @@
 //! simulators, and checked by value.
 
 mod across_teams;
+mod built_in;
 mod cancellation;
 mod case;
 mod clang;
@@ -204,6 +205,7 @@ fn check_filters() {
 }
 
 fn main() {
+    built_in::serve();
     check_filters();
     let (default, latest) = (Options::default(), host_tools(Llvm::V22));
     let mut trials = vec![
@@ -259,6 +261,7 @@ fn main() {
     trials.extend(
         [
             simulator_trials(),
+            built_in::trials(),
             across_teams::trials(),
             linking::trials(),
             clang::trials(),

@@ -98,21 +98,7 @@ impl Executable {
 
     /// Runs the cases of `suite`, and checks their results.
     pub(crate) fn judge(&self, suite: &Suite, settings: &[(&str, &str)]) -> Outcome {
-        let output = self.command(settings).output()?;
-        let verdict = suite.judge(&String::from_utf8(output.stdout)?);
-        if verdict.is_ok() && output.status.success() {
-            return Ok(());
-        }
-        let complaints = verdict
-            .err()
-            .and_then(|failure| failure.message().map(str::to_owned))
-            .unwrap_or_default();
-        Err(format!(
-            "with {settings:?}: {}\n{complaints}\n{}",
-            output.status,
-            String::from_utf8_lossy(&output.stderr)
-        )
-        .into())
+        suite.judge_run(self.command(settings).output()?, settings)
     }
 
     pub(crate) fn output(&self, settings: &[(&str, &str)]) -> Outcome<String> {

@@ -1,11 +1,12 @@
 //! Times the kernels in `benchmark/`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::gpu::Prepared;
 use crate::offload::{BackEnd, Build, Hardware, Simulation, stand_in_image};
-use crate::{Llvm, Outcome, Run, Tool, tempdir};
+use crate::{Outcome, Run, Tool, tempdir};
 
 /// The best times of one kernel, in seconds, from its launch until the host sees its end.
 pub struct Timing {
@@ -17,13 +18,18 @@ pub struct Timing {
     pub cuda: f64,
 }
 
+/// The OpenMP program, and the twins of its kernels in CUDA.
+pub fn benchmark_sources() -> [PathBuf; 2] {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/gpu");
+    ["main.c", "kernels.cu"].map(|name| folder.join(name))
+}
+
 /// Runs both versions of each kernel, and fails unless they agree.
 ///
 /// On the simulator the sizes are tiny and the times mean nothing: that only tests the benchmark.
 pub fn time_kernels(arch: &str, back_end: BackEnd, hardware: Hardware) -> Outcome<Vec<Timing>> {
-    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/gpu");
+    let [main, twins] = benchmark_sources();
     let directory = tempdir()?;
-    let main = sources.join("main.c");
     let program = Build {
         back_end,
         ..Build::new(&main, arch, directory.path())
@@ -31,23 +37,7 @@ pub fn time_kernels(arch: &str, back_end: BackEnd, hardware: Hardware) -> Outcom
     .program(hardware)?;
 
     let [ptx, image] = ["cuda.ptx", "cuda.image"].map(|name| directory.path().join(name));
-    // The oldest chip's PTX suits every later one.
-    let flags = [
-        "-O3",
-        "-S",
-        "--cuda-device-only",
-        "-nocudainc",
-        "-nocudalib",
-        "--offload-arch=sm_70",
-        "--cuda-feature=+ptx80",
-    ];
-    Tool::ClangCxx(Llvm::V22)
-        .command()
-        .args(flags)
-        .arg(sources.join("kernels.cu"))
-        .arg("-o")
-        .arg(&ptx)
-        .run()?;
+    fs::write(&ptx, Prepared::Ptx(twins).text()?)?;
     Tool::Ptxas
         .command()
         .args(["-arch", arch])

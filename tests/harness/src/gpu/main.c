@@ -74,7 +74,11 @@ static void nbody(PARAMETERS) {
 }
 
 static void *driver_function(const char *name) {
-  void *function = dlsym(dlopen("libcuda.so", RTLD_NOW), name);
+  static void *driver;
+  // A machine without the toolkit may have only the name with a version.
+  if (!driver) driver = dlopen("libcuda.so", RTLD_NOW);
+  if (!driver) driver = dlopen("libcuda.so.1", RTLD_NOW);
+  void *function = driver ? dlsym(driver, name) : NULL;
   if (!function) fprintf(stderr, "the driver has no %s\n", name), exit(1);
   return function;
 }

@@ -154,6 +154,20 @@ impl<'a> Build<'a> {
         }
     }
 
+    /// Clang's unoptimised IR for the host, which launches the kernels of [`Build::device_ir`].
+    pub fn host_ir(&self) -> Outcome<PathBuf> {
+        let ir = self.directory.join("host.ll");
+        translate(
+            self.front_end_command(Llvm::V22)?
+                .args(["-O2", "-Xclang", "-disable-llvm-passes"])
+                .args(["--offload-host-only", "-S", "-emit-llvm"])
+                .args(self.cflags),
+            self.source,
+            &ir,
+        )?;
+        Ok(ir)
+    }
+
     /// Runs the front end for the device, and gives the file of its IR.
     pub fn device_ir(&self) -> Outcome<PathBuf> {
         let ir = self.directory.join("device.ll");

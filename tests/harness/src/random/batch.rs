@@ -197,7 +197,7 @@ fn simulate(programs: &[&Program], variant: &Variant) -> Checked<Vec<Checked<Wri
         .collect())
 }
 
-fn launch(
+pub(super) fn launch(
     device: &mut Device,
     index: usize,
     program: &Program,
