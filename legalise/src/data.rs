@@ -38,16 +38,39 @@ pub struct Relocation {
 ///
 /// If it is too large, or computes with an address in a way that no loader can.
 pub fn initial_bytes(module: &Module, global: Global) -> Result<InitialBytes, Error> {
+    loaded_bytes(module, global, &|_| None)
+}
+
+/// Gives the addresses that are known already.
+pub type Addresses<'a> = dyn Fn(Symbol) -> Option<u64> + 'a;
+
+/// The value of `constant`, if it is a number of up to 64 bits once `addresses` are known.
+pub fn loaded_value(module: &Module, constant: Const, addresses: &Addresses<'_>) -> Option<u64> {
+    let Address { base, addend } = evaluate(module, constant, addresses)?;
+    base.is_none().then_some(addend.cast_unsigned())
+}
+
+/// Like [`initial_bytes`], where `addresses` need no relocations.
+///
+/// # Errors
+///
+/// As for [`initial_bytes`].
+pub fn loaded_bytes(
+    module: &Module,
+    global: Global,
+    addresses: &Addresses<'_>,
+) -> Result<InitialBytes, Error> {
     let mut data = InitialBytes::default();
     if let Some(initializer) = module[global].initializer {
-        data.place(module, initializer, 0).map_err(|error| {
-            let message = format!(
-                "the initialiser of @{} {}",
-                module.symbol_name(global),
-                error.message()
-            );
-            Error::new(error.kind(), message).at(module[global].symbol.origin)
-        })?;
+        data.place(module, addresses, initializer, 0)
+            .map_err(|error| {
+                let message = format!(
+                    "the initialiser of @{} {}",
+                    module.symbol_name(global),
+                    error.message()
+                );
+                Error::new(error.kind(), message).at(module[global].symbol.origin)
+            })?;
     }
     Ok(data)
 }
@@ -97,7 +120,13 @@ impl InitialBytes {
         Ok(())
     }
 
-    fn place(&mut self, module: &Module, constant: Const, offset: u64) -> Result<(), Error> {
+    fn place(
+        &mut self,
+        module: &Module,
+        addresses: &Addresses<'_>,
+        constant: Const,
+        offset: u64,
+    ) -> Result<(), Error> {
         let ty = module.const_type(constant);
         let unloadable = || {
             Error::new(
@@ -124,18 +153,23 @@ impl InitialBytes {
                     Some(bits) if bits % 8 != 0 => {
                         self.write_bits(offset, index * bits, module.const_kind(member), bits)
                     }
-                    Some(bits) => {
-                        self.place(module, member, offset.saturating_add(index * bits / 8))
-                    }
+                    Some(bits) => self.place(
+                        module,
+                        addresses,
+                        member,
+                        offset.saturating_add(index * bits / 8),
+                    ),
                     None => self.place(
                         module,
+                        addresses,
                         member,
                         offset.saturating_add(module.offset_of(ty, index).unwrap_or(0)),
                     ),
                 }
             }),
             _ => {
-                let Address { base, addend } = evaluate(module, constant).ok_or_else(unloadable)?;
+                let Address { base, addend } =
+                    evaluate(module, constant, addresses).ok_or_else(unloadable)?;
                 match (base, module.bits_of(ty)) {
                     (None, Some(bits)) => {
                         self.write_bits(offset, 0, &ConstKind::Int((addend as u64).into()), bits)
@@ -163,10 +197,13 @@ struct Address {
     addend: i64,
 }
 
-fn evaluate(module: &Module, constant: Const) -> Option<Address> {
+fn evaluate(module: &Module, constant: Const, addresses: &Addresses<'_>) -> Option<Address> {
     let ty = module.const_type(constant);
     let at = |base, addend| Some(Address { base, addend });
     let (op, operands) = match module.const_kind(constant) {
+        &ConstKind::Symbol(symbol) if let Some(address) = addresses(symbol) => {
+            return at(None, address.cast_signed());
+        }
         &ConstKind::Symbol(symbol) => return at(Some((symbol, ty.as_ptr()?)), 0),
         &ConstKind::Int(bits) => return at(None, bits as i64),
         ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => return at(None, 0),
@@ -177,7 +214,7 @@ fn evaluate(module: &Module, constant: Const) -> Option<Address> {
         }
         _ => return None,
     };
-    let first = evaluate(module, *operands.first()?)?;
+    let first = evaluate(module, *operands.first()?, addresses)?;
     let moved = |by: i64| Address {
         addend: first.addend.wrapping_add(by),
         ..first
@@ -203,7 +240,7 @@ fn evaluate(module: &Module, constant: Const) -> Option<Address> {
         // The verifier allows no cast here that would extend or compute.
         (Op::Cast(_), None) => Some(number(first.addend)),
         (Op::Gep(element), _) => ompir_opt::gep_offset(module, element, operands).map(moved),
-        (Op::Binary(op), _) => match (op, evaluate(module, *operands.get(1)?)?) {
+        (Op::Binary(op), _) => match (op, evaluate(module, *operands.get(1)?, addresses)?) {
             (BinaryOp::Sub, second) if second.base == first.base => {
                 Some(number(first.addend.wrapping_sub(second.addend)))
             }

@@ -23,6 +23,13 @@ pub enum Feature {
     CompositeSignatures,
     /// Making the copy of a `byval` argument.
     ByValue,
+    /// Placing the pieces of any argument or result as the platform's ABI says. See
+    /// [`legalise`](crate::legalise#calls).
+    Pieces,
+    /// A `switch` on 8, 16, 32 or 64 bits whose cases lie close together.
+    JumpTable,
+    /// `memcpy`, `memmove` and `memset`.
+    Transfers,
     /// An intrinsic whose first argument has this type: `i32`, `i64`, `float` or `double`.
     Intrinsic(Intrinsic, Type),
     /// An atomic update of 32 or 64 bits.

@@ -13,7 +13,7 @@ mod machine;
 pub mod maths;
 mod step;
 
-pub use data::{InitialBytes, Relocation, initial_bytes};
+pub use data::{Addresses, InitialBytes, Relocation, initial_bytes, loaded_bytes, loaded_value};
 pub use gpu::bind::{CUDA_SYSTEM_CALLS, bind_target, place_stack_slots};
 pub use gpu::for_llc::{check_for_llc_19, use_vendor_forms};
 pub use gpu::legalise_for_gpu;

@@ -1,6 +1,7 @@
 //! The steps that any machine back end needs.
 
 mod aggregates;
+pub(crate) mod aliases;
 pub(crate) mod atomics;
 pub(crate) mod calls;
 mod constants;
@@ -10,6 +11,7 @@ mod float;
 pub(crate) mod integer;
 pub(crate) mod memory;
 mod parts;
+mod pieces;
 pub(crate) mod prepare;
 mod switch;
 pub(crate) mod unlisted;
@@ -35,7 +37,9 @@ use crate::step::{Budget, edit_all};
 /// - `cmpxchg` has 32 or 64 bits, and only its first member is read.
 /// - Stack slots of fixed size start the entry block.
 /// - Constants are numbers, null, `undef`, `poison` and the bare addresses of symbols.
-/// - Every block is reachable, and ends in `ret`, `unreachable` or a branch to distinct blocks.
+/// - Every block is reachable, and ends in `ret`, `unreachable`, a branch to distinct blocks, or
+///   the `switch` of a [`Feature::JumpTable`].
+/// - Nothing refers to an alias.
 ///
 /// Every back end selects `sqrt`, `fma`, `fmuladd`, `fabs`, `minnum`, `maxnum`, `floor`, `ceil`,
 /// `trunc` and `roundeven`, and for `i32` `ctpop`, `ctlz` and `bitreverse`. Intrinsics that have no
@@ -47,18 +51,26 @@ use crate::step::{Budget, edit_all};
 /// end to pass as the platform's ABI says. Any other is taken apart in a way that C does not share.
 /// So a back end first respells those that foreign code calls, or is called with.
 ///
+/// Or it has [`Feature::Pieces`]. Then each value of another type becomes its scalars and their
+/// limbs, in order, and `elementtype` on the first of those, or on the result, gives that type.
+///
 /// # Errors
 ///
 /// If the module calls a declared function whose signature is not legal, handles exceptions, or
 /// has a type or an atomic operation that no expansion covers.
 pub fn legalise(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error> {
     module.check_transformable()?;
+    aliases::bypass(module);
     let vector_calls = vectorised::declarations(module);
     edit_all(module, |body, module| {
         vectorised::expand(body, module, &vector_calls)?;
         prepare::function(body, module, |_, _| {})
     })?;
-    calls::lower(module, legal)?;
+    if legal.has(Feature::Pieces) {
+        pieces::lower(module)?;
+    } else {
+        calls::lower(module, legal)?;
+    }
     edit_all(module, |body, module| {
         reduce_body(body, module, legal, |body| {
             atomics::lower(body, module, |atomic| {
@@ -79,7 +91,7 @@ pub(crate) fn reduce_body(
     let (size, budget) = (body.inst_capacity(), Budget::of(body));
     lower_atomics(body)?;
     aggregates::split(body, module, legal, budget)?;
-    switch::lower(body, module);
+    switch::lower(body, module, legal);
     constants::materialise(body, module, &legal.platform);
     division::add_short_cuts(body, module);
     expand::function(body, module, legal, budget)?;

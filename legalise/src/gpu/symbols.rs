@@ -66,15 +66,8 @@ fn keep_used_variables(module: &mut Module) {
 
 /// Replaces each alias by what it names. If the host may look for one, its variable takes its name.
 pub(super) fn resolve_aliases(module: &mut Module) -> Result<(), Error> {
-    // Each round halves the chains of aliases to aliases.
+    crate::machine::aliases::bypass(module);
     let aliases: Vec<_> = module.aliases().collect();
-    for _ in 0..usize::BITS - aliases.len().leading_zeros() {
-        let targets = aliases
-            .iter()
-            .map(|&alias| (module.address_of(alias), module[alias].aliasee))
-            .collect();
-        module.replace_constants(&targets);
-    }
     let entries = offload_entries(module);
     let is_sought = |&alias: &Alias| {
         let (data, name) = (&module[alias].symbol, module.symbol_name(alias));

@@ -77,7 +77,7 @@ fn keeps_by_value(legal: &Legal<'_>) -> bool {
 }
 
 /// The legal scalars that a value of type `ty` travels in.
-fn piece_types(module: &Module, ty: Type, pieces: &mut Vec<Type>) {
+pub(super) fn piece_types(module: &Module, ty: Type, pieces: &mut Vec<Type>) {
     match (module.member_count(ty), ty.as_int()) {
         (Some(_), _) => module
             .member_types(ty)
@@ -92,7 +92,7 @@ fn piece_types(module: &Module, ty: Type, pieces: &mut Vec<Type>) {
     }
 }
 
-fn take_apart(c: &Cursor<'_>, value: Value, pieces: &mut Vec<Value>) {
+pub(super) fn take_apart(c: &Cursor<'_>, value: Value, pieces: &mut Vec<Value>) {
     let ty = c.ty(value);
     match (c.module.member_count(ty), ty.as_int()) {
         (Some(_), _) => c
@@ -113,7 +113,11 @@ fn take_apart(c: &Cursor<'_>, value: Value, pieces: &mut Vec<Value>) {
     }
 }
 
-fn put_together(c: &Cursor<'_>, ty: Type, pieces: &mut dyn Iterator<Item = Value>) -> Value {
+pub(super) fn put_together(
+    c: &Cursor<'_>,
+    ty: Type,
+    pieces: &mut dyn Iterator<Item = Value>,
+) -> Value {
     match (c.module.member_count(ty), ty.as_int()) {
         (Some(_), _) => {
             let types = c.module.member_types(ty);
@@ -462,7 +466,7 @@ fn lower_function(module: &mut Module, func: Func, legal: &Legal<'_>) -> Result<
 
 /// Gives `body` other parameters. The uses of each old one go to a stand-in at the start of the
 /// function, which the caller replaces.
-fn change_params(body: &mut Body, module: &Module, params: &[Type]) -> Vec<Inst> {
+pub(super) fn change_params(body: &mut Body, module: &Module, params: &[Type]) -> Vec<Inst> {
     let old = std::mem::replace(body, Body::new(params));
     let (mut stand_ins, mut start) = (Vec::new(), None);
     body.copy_blocks(&old, |body, param| {

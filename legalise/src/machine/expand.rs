@@ -77,6 +77,11 @@ fn expand(c: &Cursor<'_>, legal: &Legal<'_>, inst: Inst, flags: Flags) -> Option
             Type::I1 => c.signed(index, Type::I32),
             _ => index,
         })),
+        Op::Intrinsic(Intrinsic::MemCpy | Intrinsic::MemMove | Intrinsic::MemSet, _)
+            if legal.has(Feature::Transfers) && is_legal_type(c.ty(operands[2])) =>
+        {
+            None
+        }
         Op::Intrinsic(
             intrinsic @ (Intrinsic::MemCpy | Intrinsic::MemMove | Intrinsic::MemSet),
             site,

@@ -4,9 +4,13 @@ use hashbrown::HashMap;
 use ompir_ir::{Block, Body, Inst, IntPredicate, Module, Op, Type, Value};
 
 use crate::cursor::Cursor;
+use crate::legal::{Feature, Legal, is_legal_type};
 
 /// Up to so many ranges are tested in turn.
 const MAX_CHAIN: usize = 3;
+
+/// How sparse a jump table may be.
+const MAX_ENTRIES_PER_CASE: i128 = 10;
 
 /// Consecutive cases that go to one block.
 #[derive(Clone, Copy)]
@@ -19,15 +23,18 @@ struct Range {
 /// The blocks that now branch to a target, by the target and the block whose switch went there.
 type Edges = HashMap<(Block, Block), Vec<Block>>;
 
-pub(super) fn lower(body: &mut Body, module: &Module) {
+pub(super) fn lower(body: &mut Body, module: &Module, legal: &Legal<'_>) {
     let with_switch = |block| Some((block, body.ending(block, Op::Switch)?));
     let switches: Vec<_> = body.blocks().filter_map(with_switch).collect();
     let mut edges = Edges::new();
     let mut targets = Vec::new();
     for (block, switch) in switches {
-        targets.extend_from_slice(body.block_operands(switch));
         let (value, default) = (body.operand(switch, 0), body.block_operands(switch)[0]);
         let ranges = ranges(body, module, switch, default);
+        if legal.has(Feature::JumpTable) && suits_table(body, module, switch, &ranges) {
+            continue;
+        }
+        targets.extend_from_slice(body.block_operands(switch));
         Tree {
             body,
             module,
@@ -56,6 +63,15 @@ pub(super) fn lower(body: &mut Body, module: &Module) {
             }
         }
     }
+}
+
+fn suits_table(body: &Body, module: &Module, switch: Inst, ranges: &[Range]) -> bool {
+    let cases = || body.operands(switch)[1..].iter();
+    let numbers = || cases().filter_map(|&case| module.as_signed(case));
+    let span = || numbers().max().unwrap_or(0) - numbers().min().unwrap_or(0);
+    is_legal_type(body.value_type(module, body.operand(switch, 0)))
+        && ranges.len() > MAX_CHAIN + 1
+        && span() < MAX_ENTRIES_PER_CASE * cases().len() as i128
 }
 
 fn ranges(body: &Body, module: &Module, switch: Inst, default: Block) -> Vec<Range> {
