@@ -56,7 +56,7 @@ impl Share {
         let (range, stride, has_last) = match division {
             Division::Turns(size) if total > 0 => {
                 let (size, chunks) = (size.min(total), total.div_ceil(size));
-                let has_last = (chunks - 1) % seats == seat.number.into();
+                let has_last = (chunks - 1) % seats == u64::from(seat.number);
                 let stride = size.saturating_mul(seats.min(chunks));
                 (seat.turn_of(total, size, 0), stride, has_last)
             }
