@@ -22,6 +22,7 @@ pages! {
     constructs = "docs/constructs.md",
     dependencies = "docs/dependencies.md",
     device_runtime = "docs/device-runtime.md",
+    devices = "docs/devices.md",
     kernels = "docs/kernels.md",
     launch = "docs/launch.md",
     llvm_text = "docs/llvm-text.md",

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ompir_ir::Error;
 use parking_lot::{Mutex, RwLock};
 
+use super::failure;
 use super::table::Ledger;
 use crate::openmp;
 
@@ -34,18 +35,15 @@ impl Call {
     pub(super) fn fail(&self, error: Error) {
         self.error.lock().get_or_insert(error);
     }
-
-    pub(super) fn take_error(&self) -> Option<Error> {
-        self.error.lock().take()
-    }
 }
 
 #[derive(Default)]
 pub(super) struct Calls {
     /// By the number of its initial task.
     running: RwLock<HashMap<u64, Arc<Call>>>,
-    /// Stands in for threads that the program has started by itself.
-    pub(super) other: Arc<Call>,
+    /// Stands in for threads that the program has started by itself. The next call to end gets
+    /// their error.
+    other: Arc<Call>,
 }
 
 impl Calls {
@@ -54,8 +52,13 @@ impl Calls {
         known.unwrap_or_else(|| self.other.clone())
     }
 
-    /// Runs `body` as an initial task, and waits for the tasks that it leaves.
-    pub(super) fn run<R>(&self, side: Side, body: impl FnOnce() -> R) -> (R, Arc<Call>) {
+    /// Runs `body` as an initial task, and waits for the tasks that it leaves. Also gives what it
+    /// has done to the table.
+    pub(super) fn run<R>(
+        &self,
+        side: Side,
+        body: impl FnOnce() -> R,
+    ) -> (Result<R, Error>, Ledger) {
         let call = Arc::new(Call {
             side,
             ..Call::default()
@@ -64,12 +67,19 @@ impl Calls {
             calls: self,
             id: None,
         };
-        let result = openmp::initial_task(|| {
+        let outcome = openmp::try_initial_task(|| {
             registration.id = openmp::initial_task_id();
             (self.running.write()).extend(registration.id.map(|id| (id, call.clone())));
             body()
         });
-        (result, call)
+        let error = [&call, &self.other]
+            .into_iter()
+            .find_map(|call| call.error.lock().take());
+        let outcome = match error {
+            Some(error) => Err(error),
+            None => outcome.map_err(|abandoned| failure(abandoned.to_string())),
+        };
+        (outcome, std::mem::take(&mut call.ledger.lock()))
     }
 }
 

@@ -101,7 +101,7 @@ impl Item {
 
     fn check(&self) -> Result<(), Error> {
         if self.has(MapType::NON_CONTIGUOUS) {
-            // They give an offset in elements, but not the size of an element.
+            // They leave out leading subscripts, and the size of what an offset counts.
             let message = "clang's descriptors of strided sections are not supported";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }

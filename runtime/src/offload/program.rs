@@ -186,15 +186,8 @@ impl Program {
     /// The first failure of a thread that worked for it. What the call has mapped is then
     /// unmapped, and not copied back.
     pub fn call<R>(&self, body: impl FnOnce() -> R) -> Result<R, Error> {
-        let (result, call) = self.calls.run(Side::Host, body);
-        match call.take_error().or_else(|| self.calls.other.take_error()) {
-            None => Ok(result),
-            Some(error) => {
-                let ledger = std::mem::take(&mut *call.ledger.lock());
-                self.table.lock().undo(ledger);
-                Err(error)
-            }
-        }
+        let (outcome, ledger) = self.calls.run(Side::Host, body);
+        outcome.inspect_err(|_| self.table.lock().undo(ledger))
     }
 
     /// Makes the [call](Program::call) that this thread works for fail, and abandons its work.
@@ -322,10 +315,8 @@ impl Program {
                 (None, Some(kernel)) => {
                     // SAFETY: Likewise.
                     let run = || unsafe { kernel(words.as_ptr()) };
-                    let ((), inner) = self.calls.run(Side::Device, run);
-                    inner
-                        .take_error()
-                        .map_or(Ok(()), |error| Err(in_kernel(error, region)))?;
+                    let (outcome, _) = self.calls.run(Side::Device, run);
+                    outcome.map_err(|error| in_kernel(error, region))?;
                 }
                 (None, None) => return Err(lacking("kernel", &region.name)),
             }

@@ -9,7 +9,8 @@ use ompir::OptLevel;
 use ompir::openmp::{ArgumentVersion, Offloading, Options};
 use ompir::run::Device;
 use ompir_harness::gpu::gpu_trial;
-use ompir_harness::{Outcome, Trial, trial};
+use ompir_harness::offload::Simulation;
+use ompir_harness::{Llvm, Outcome, Tool, Trial, trial};
 
 use crate::case::{self, Suite};
 use crate::regions::proc_bind;
@@ -85,6 +86,12 @@ fn check(group: &str, device: &str, runs: &[&[(&str, &str)]]) -> Outcome {
     })
 }
 
+fn through_stand_in(group: &str, device: &str, arch: &str) -> Outcome {
+    let mut command = command(group, device, &[])?;
+    let ending = Simulation::new(arch).built_in().seed(1).run(&mut command)?;
+    suite(group).judge(&ending.success()?)
+}
+
 fn on_host(threads: &str, more: &[(&str, &str)]) -> Outcome {
     let settings = [
         ("OMP_NUM_THREADS", threads),
@@ -127,6 +134,14 @@ pub(crate) fn trials() -> Vec<Trial> {
                 &format!("{device}: {group}"),
                 Box::new(move || check(group, device, &[&[]])),
             );
+        }
+    }
+    let needs = [Tool::Clang(Llvm::V22), Tool::LlvmObjdump(Llvm::V22)];
+    for (device, arch) in [("cuda", "sm_90"), ("hip", "gfx942")] {
+        for group in offloading_groups().chain(["mandatory"]) {
+            let name = format!("built-in: stand-in for {device}: {group}");
+            let test = move || through_stand_in(group, device, arch);
+            trials.push(trial(name, &needs, test));
         }
     }
     for group in offloading_groups().chain(["mandatory", "crowds"]) {

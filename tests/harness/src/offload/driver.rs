@@ -65,6 +65,7 @@ enum Status {
 }
 
 const MEMORY_BYTES: u64 = 1 << 32;
+const CRAMPED_BYTES: u64 = 16 << 20;
 
 #[derive(Default)]
 struct Reply {
@@ -131,7 +132,10 @@ impl<'a> Driver<'a> {
             modules: Vec::new(),
             functions: Vec::new(),
             allocations: HashMap::new(),
-            free_bytes: MEMORY_BYTES,
+            free_bytes: match settings.defect {
+                Some(Defect::Cramped) => CRAMPED_BYTES,
+                _ => MEMORY_BYTES,
+            },
             reported: None,
             launches: 0,
             statistics: Statistics::default(),

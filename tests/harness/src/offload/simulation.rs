@@ -42,6 +42,8 @@ pub enum Defect {
     CannotStart,
     /// It loads no image.
     RefusesImages,
+    /// Others have taken all but 16 MiB of its memory.
+    Cramped,
 }
 
 /// How a program ended.
