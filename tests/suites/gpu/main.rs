@@ -3,14 +3,15 @@
 //! Without a GPU these are ignored, in CI too. There they are tried in a small bundle, on the
 //! stand-in driver.
 
+mod bundle;
+
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ompir::run::Device;
 use ompir::{Arch, Compiler, OptLevel};
-use ompir_harness::gpu::{self, Gpu, Prepared, gpu_trial, load_source, prepared_folder};
+use ompir_harness::gpu::{self, Prepared, gpu_trial, load_source, prepared_folder};
 use ompir_harness::offload::{BackEnd, Build, DeviceCode, Hardware, TOOLS};
 use ompir_harness::ptx_cases::Case;
 use ompir_harness::{Outcome, Run, Trial, random, run_trials, stem, tempdir, trial, workloads};
@@ -40,13 +41,19 @@ fn collatz(load: impl Fn(&ompir::Compiled) -> Outcome<ompir_simulator::Device>) 
 }
 
 fn simulator_cases() -> Outcome {
-    let gpu = Gpu::open()?;
+    // Each case's PTX takes the place of this kernel's, under its launch description.
+    let stand_in = ompir::read("define ptx_kernel void @test(ptr %buffer) { ret void }")?;
+    let mut compiled = Compiler::new(Arch::SM_70).compile(stand_in)?;
     let mut wrong = String::new();
     for case in Case::all()
         .into_iter()
         .step_by(if is_small() { 50 } else { 1 })
     {
-        let found = gpu.run(&case.ptx, 1, 32, &[0; Case::BUFFER])?[Case::RESULT];
+        compiled.assembly.clone_from(&case.ptx);
+        let mut device = gpu::load(&compiled)?;
+        let buffer = device.upload(&[0_u64; Case::BUFFER]);
+        device.launch("test", &Launch::new(1, 32).argument(buffer))?;
+        let found = device.download::<u64>(buffer, Case::BUFFER)?[Case::RESULT];
         if found != case.expected {
             wrong += &format!("`{}` gives {found:#x}\n", case.statements);
         }
@@ -65,7 +72,7 @@ fn batches() -> impl Iterator<Item = Range<u64>> {
 }
 
 fn random_programs(seeds: Range<u64>, level: OptLevel) -> Outcome {
-    let arch = Device::cuda(0)?.arch().ok_or("a GPU has an architecture")?;
+    let arch = gpu::arch()?;
     random::check_on_gpu(
         seeds.clone(),
         &Prepared::Digests(seeds).text()?,
@@ -97,7 +104,7 @@ fn on_built_in_runtime(source: &Path) -> Outcome {
 }
 
 fn on_libomptarget(source: &Path) -> Outcome {
-    let (directory, arch) = (tempdir()?, Gpu::open()?.arch()?);
+    let (directory, arch) = (tempdir()?, gpu::arch()?.to_string());
     let program = Build::new(source, &arch, directory.path()).program(Hardware::Gpu)?;
     let mut program = Command::new(program);
     assert_eq!(
@@ -157,6 +164,7 @@ fn checkout_trials() -> Vec<Trial> {
             assert_eq!(timings.len(), 6);
             Ok(())
         }),
+        trial("simulator::bundle", &TOOLS, bundle::rehearse),
     ];
     trials.extend(workloads().into_iter().map(|source| {
         gpu_trial(&format!("libomptarget::{}", stem(&source)), move || {

@@ -90,7 +90,10 @@ static void *load_module(const char *path) {
   static _Alignas(8) char image[1 << 20];
   FILE *file = fopen(path, "rb");
   if (!file || !fread(image, 1, sizeof image, file)) perror(path), exit(1);
-  void *module;
+  void *context, *module;
+  // The OpenMP runtime uses this context too, but need not leave it current.
+  CUDA(cuDevicePrimaryCtxRetain, (void **, int), &context, 0);
+  CUDA(cuCtxSetCurrent, (void *), context);
   CUDA(cuModuleLoadDataEx, (void **, void *, int, void *, void *), &module, image, 0, NULL, NULL);
   return module;
 }

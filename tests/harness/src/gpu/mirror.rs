@@ -18,7 +18,7 @@ struct Mirror {
 
 /// Loads `compiled` on the first NVIDIA GPU.
 pub fn load(compiled: &Compiled) -> Outcome<ompir_simulator::Device> {
-    let device = Device::cuda(0)?;
+    let device = super::device()?;
     let loaded = device.loader().load_compiled(compiled)?;
     Ok(ompir_simulator::Device::load(|_| {
         Ok(Mirror { device, loaded })

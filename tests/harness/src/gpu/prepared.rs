@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use ompir::run::{Device, Loaded};
+use ompir::run::Loaded;
 
 use crate::offload::Build;
 use crate::{Llvm, Outcome, Run, Tool, random, stem, tempdir};
@@ -89,7 +89,7 @@ impl Prepared {
 pub fn load_source(source: &Path) -> Outcome<Loaded> {
     let host = ompir::read(&Prepared::HostIr(source.into()).text()?)?;
     let device = ompir::read(&Prepared::DeviceIr(source.into()).text()?)?;
-    Ok(Device::cuda(0)?
+    Ok(super::device()?
         .loader()
         .load_with_device_module(host, device)?)
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Output};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::{Failed, Outcome};
 use ompir_simulator::{Races, Residency, Statistics};
@@ -191,23 +192,47 @@ impl Simulation {
             );
         }
 
+        let has_ended = AtomicBool::new(false);
         std::thread::scope(|scope| {
             let program = scope.spawn(|| {
                 let output = command.output();
-                // Ends the wait below if the program never opened the driver.
+                has_ended.store(true, Ordering::Release);
+                // Ends the wait below.
                 drop(UnixStream::connect(&socket));
                 output
             });
-            let mut driver = Driver::new(self);
-            let fault = driver.serve(listener.accept()?.0).err();
-            let output = program.join().expect("running a command does not panic")?;
-            Ok(Ending {
-                output,
-                left_behind: driver.left_behind(),
-                fault: driver.reported.or(fault),
-                launches: driver.launches,
-                statistics: driver.statistics,
-            })
+            // Each process that opens the driver gets a device of its own.
+            let mut clients = Vec::new();
+            while !has_ended.load(Ordering::Acquire) {
+                let (stream, _) = listener.accept()?;
+                clients.push(scope.spawn(|| {
+                    let mut driver = Driver::new(self);
+                    let fault = driver.serve(stream).err();
+                    let left_behind = driver.left_behind();
+                    (
+                        driver.reported.or(fault),
+                        driver.launches,
+                        driver.statistics,
+                        left_behind,
+                    )
+                }));
+            }
+            let mut ending = Ending {
+                output: program.join().expect("running a command does not panic")?,
+                fault: None,
+                launches: 0,
+                statistics: Statistics::default(),
+                left_behind: 0,
+            };
+            for client in clients {
+                let (fault, launches, statistics, left_behind) =
+                    client.join().map_err(|_| "the simulator panicked")?;
+                ending.fault = ending.fault.or(fault);
+                ending.launches += launches;
+                ending.statistics += statistics;
+                ending.left_behind += left_behind;
+            }
+            Ok(ending)
         })
     }
 }
