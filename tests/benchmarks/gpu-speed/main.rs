@@ -1,7 +1,7 @@
 //! Times ompir's kernels on the first NVIDIA GPU, beside llc's and plain CUDA.
 
 use ompir_harness::Outcome;
-use ompir_harness::gpu::{Gpu, time_kernels};
+use ompir_harness::gpu::{self, time_kernels};
 use ompir_harness::offload::{BackEnd, Hardware};
 
 fn main() {
@@ -12,11 +12,10 @@ fn main() {
 }
 
 fn run() -> Outcome {
-    let gpu = Gpu::open()?;
-    let arch = gpu.arch()?;
+    let arch = gpu::arch()?.to_string();
     let ours = time_kernels(&arch, BackEnd::Ompir, Hardware::Gpu)?;
     let peers = time_kernels(&arch, BackEnd::Llc, Hardware::Gpu)?;
-    println!("{} ({arch})\n", gpu.name()?);
+    println!("{} ({arch})\n", gpu::device()?.name());
     println!("| Kernel | ompir, ms | To llc | To CUDA |\n|---|---|---|---|");
     for (ours, peer) in ours.iter().zip(peers) {
         println!(
