@@ -7,10 +7,11 @@
 
 use hashbrown::HashMap;
 use ompir_ir::{
-    AddrSpace, Builder, CastOp, Const, ConstKind, Editor, Func, Global, Linkage, Module, Op,
-    Reachable, Symbol, SymbolFinder, Type, Value,
+    AddrSpace, Builder, Editor, Func, Global, Linkage, Module, Op, Reachable, Symbol, SymbolFinder,
+    Type,
 };
 
+use super::addresses::{generic_base, rebase};
 use crate::abi::region::{self, Parallel};
 use crate::common::{CallGraph, as_function, body_of};
 
@@ -85,21 +86,6 @@ fn owners(module: &Module, candidates: &[Global]) -> HashMap<Global, Option<Func
         .collect()
 }
 
-/// The variable whose generic address `constant` is, or is an offset or a conversion of.
-fn generic_base(module: &Module, constant: Const) -> Option<Global> {
-    let is_generic = module.const_type(constant) == Type::PTR;
-    match module.const_kind(constant) {
-        ConstKind::Symbol(symbol) => symbol.as_global().filter(|_| is_generic),
-        ConstKind::Expr(Op::Cast(CastOp::AddrSpaceCast), _, operands) if is_generic => {
-            module.as_symbol(operands[0])?.as_global()
-        }
-        ConstKind::Expr(Op::Gep(_) | Op::Cast(CastOp::PtrToInt), _, operands) => {
-            generic_base(module, operands[0])
-        }
-        _ => None,
-    }
-}
-
 fn move_to_stack(module: &mut Module, func: Func, globals: &[Global]) {
     let body = body_of(module, func);
     let insts: Vec<_> = body.all_insts().collect();
@@ -112,30 +98,6 @@ fn move_to_stack(module: &mut Module, func: Func, globals: &[Global]) {
             let slot = b.emit(Op::Alloca(ty, align), Type::PTR, &[], &[]);
             slots.insert(global, b.named(module.symbol_name(global), slot.into()));
         }
-        for inst in insts {
-            for (index, operand) in b.body.operand_list(inst).into_iter().enumerate() {
-                if let Some(constant) = operand.as_const()
-                    && let Some(&slot) =
-                        generic_base(module, constant).and_then(|global| slots.get(&global))
-                {
-                    let address = compute(&mut b, constant, slot);
-                    b.body.set_operand(inst, index, address);
-                }
-            }
-        }
+        rebase(&mut b, &insts, &slots);
     });
-}
-
-/// What `constant` does to its [`generic_base`], done to `slot`.
-fn compute(b: &mut Editor<'_>, constant: Const, slot: Value) -> Value {
-    let module = b.module;
-    match module.const_kind(constant) {
-        ConstKind::Expr(op @ (Op::Gep(_) | Op::Cast(CastOp::PtrToInt)), _, operands) => {
-            let mut values: Vec<Value> = operands.iter().map(|&operand| operand.into()).collect();
-            values[0] = compute(b, operands[0], slot);
-            b.emit(*op, module.const_type(constant), &values, &[])
-                .into()
-        }
-        _ => slot,
-    }
 }
