@@ -32,6 +32,9 @@
 //! `read`, `opt`, `openmp`, `json`, `tools`, `parallel`, `run`, `cuda`, `hip`, `simulator` and `cli`.
 //! The repository's `docs` folder has a tutorial and the manual.
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cc;
 #[cfg(feature = "opt")]
 mod compiler;
 #[cfg(feature = "opt")]

@@ -47,6 +47,8 @@ pub enum Runtime {
 pub struct Toolchain {
     paths: Vec<(Tool, PathBuf)>,
     level: OptLevel,
+    /// The program beside which the OpenMP libraries are looked for first, if not `llc`.
+    neighbour: Option<PathBuf>,
 }
 
 impl Toolchain {
@@ -68,6 +70,12 @@ impl Toolchain {
         Self { level, ..self }
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_libraries_beside(self, program: &Path) -> Self {
+        let neighbour = Some(program.into());
+        Self { neighbour, ..self }
+    }
+
     /// Where `tool` is.
     ///
     /// # Errors
@@ -77,7 +85,8 @@ impl Toolchain {
         match (self.chosen_path(tool), tool) {
             (Some(path), _) => tool.accept(&path),
             (None, Tool::OpenMpLibraries) => {
-                search::openmp_libraries(self.find(Tool::Llc).ok().as_deref())
+                let neighbour = (self.neighbour.clone()).or_else(|| self.find(Tool::Llc).ok());
+                search::openmp_libraries(neighbour.as_deref())
             }
             (None, Tool::Opt) => search::opt_beside(&self.find(Tool::Llc)?),
             (None, _) => tool.search(),
@@ -202,7 +211,7 @@ impl Toolchain {
         if runtime != Runtime::C {
             let libraries = self.find(Tool::OpenMpLibraries)?;
             if runtime == Runtime::Offload {
-                search::require_offload_library(&libraries)?;
+                self.require_offload_library()?;
                 linker.arg("-lomptarget");
             }
             let mut search_path = OsString::from("-L");
@@ -213,6 +222,10 @@ impl Toolchain {
                 .arg(libraries);
         }
         run(linker.args(["-lm", "-o"]).arg(output.as_ref()))
+    }
+
+    pub(crate) fn require_offload_library(&self) -> Result<(), Error> {
+        search::require_offload_library(&self.find(Tool::OpenMpLibraries)?)
     }
 
     fn compile(&self, folder: &Folder, index: usize, llvm_text: &str) -> Result<PathBuf, Error> {
@@ -277,7 +290,7 @@ impl Folder {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     fs::read(path).map_err(|error| failure(format!("cannot read {}: {error}", path.display())))
 }
 
@@ -297,6 +310,6 @@ fn run(command: &mut Command) -> Result<(), Error> {
     )))
 }
 
-fn failure(message: String) -> Error {
+pub(crate) fn failure(message: String) -> Error {
     Error::new(ErrorKind::Tool, message)
 }

@@ -54,9 +54,11 @@ pub use program::construct::{
 pub use program::device::{Device, DeviceKind};
 pub use program::item::{Allocator, Item};
 #[doc(hidden)]
-pub use program::lower::EntryLayout;
+pub use program::lower::{EntryLayout, section_registration_module};
 pub use program::lower::{OffloadEntry, registration_module};
 pub use program::offload::{Descriptor, KernelArgument, KernelLaunch, Map, Mapper, Place};
 pub use program::{
     ArgumentVersion, Assumption, Captured, Offloading, Options, Program, Requirement,
 };
+#[doc(hidden)]
+pub use repair::linked_variables::redirect_linked_variables;

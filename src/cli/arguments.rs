@@ -11,6 +11,7 @@ use ompir::{Arch, Compiler, OptLevel};
 
 const EXAMPLES: &str = "\
 Examples:
+  ompir cc --arch sm_80 -O2 saxpy.c -o saxpy
   ompir compile saxpy.ll --arch sm_80 -o saxpy.ptx
   ompir compile saxpy.ll --arch gfx942 --emit image -o saxpy.hsaco
   ompir compile saxpy.ll --arch sm_90 --print-after inline --time-passes
@@ -25,6 +26,13 @@ The exit status is 0 on success, 1 for bad input and 2 for a bad call.";
 #[derive(Parser)]
 #[command(name = "ompir", version, after_help = EXAMPLES)]
 pub(crate) enum Command {
+    /// Build C, C++ and Fortran with OpenMP, with ompir's device code
+    #[command(disable_help_flag = true)]
+    Cc {
+        /// `--arch ARCH`, the files, and clang's or flang's flags; see `ompir cc --help`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
     /// Link the device runtime, optimise, and print GPU code
     Compile(Compile),
     /// Run a host module's `main` in this process, on the built-in OpenMP runtime
@@ -55,7 +63,11 @@ impl Command {
             Self::Compile(Compile {
                 device, watching, ..
             }) => (watching, Compiler::new(device.arch).steps()),
-            Self::Run(_) | Self::Kernels(_) | Self::Graph(_) | Self::Completions { .. } => {
+            Self::Cc { .. }
+            | Self::Run(_)
+            | Self::Kernels(_)
+            | Self::Graph(_)
+            | Self::Completions { .. } => {
                 return Ok(());
             }
         };
@@ -99,8 +111,12 @@ pub(crate) struct Device {
 
 #[derive(Args)]
 pub(crate) struct Compile {
-    #[command(flatten)]
-    pub(crate) files: Files,
+    /// The `.ll` files, which are linked into one, or `-` for standard input
+    #[arg(required = true)]
+    pub(crate) inputs: Vec<PathBuf>,
+    /// Write here instead of to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) device: Device,
     /// What to write

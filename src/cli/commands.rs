@@ -1,5 +1,6 @@
 //! What each command does.
 
+use std::ffi::OsString;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -19,9 +20,13 @@ use crate::{Failure, output};
 pub(crate) fn run(command: Command) -> Result<(), Failure> {
     command.check_steps().unwrap_or_else(|error| error.exit());
     match &command {
-        Command::Compile(arguments) => translate(&arguments.files, |module, input| {
-            compile(arguments, module, input)
-        }),
+        Command::Cc { words } => cc(words),
+        Command::Compile(arguments) => {
+            let (input, module) = Input::read_all(&arguments.inputs)?;
+            let result =
+                compile(arguments, module, &input).map_err(|error| input.explain(&error))?;
+            output::write(arguments.output.as_deref(), &result)
+        }
         Command::Run(arguments) => std::process::exit(crate::run::run(arguments)?),
         Command::Opt(arguments) => translate(&arguments.files, |module, input| {
             opt(arguments, module, input)
@@ -37,6 +42,18 @@ pub(crate) fn run(command: Command) -> Result<(), Failure> {
             clap_complete::generate(*shell, &mut Command::command(), "ompir", &mut script);
             output::write(None, &script)
         }
+    }
+}
+
+fn cc(words: &[OsString]) -> Result<(), Failure> {
+    use ompir::cc::Failure as Why;
+    match ompir::cc::run(words.iter().cloned()) {
+        Ok(()) => Ok(()),
+        Err(Why::Error(error)) => Err(Failure(format!("error: {error}"))),
+        Err(Why::Usage(message)) => {
+            clap::Error::raw(clap::error::ErrorKind::InvalidValue, message + "\n").exit()
+        }
+        Err(Why::Status(status)) => std::process::exit(status.into()),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The input file, and messages that point into it.
+//! The input files, and messages that point into them.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -6,13 +6,18 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use ompir::ir::Origin;
+use ompir::opt::{Take, link};
 use ompir::{Error, Module};
 
 use crate::Failure;
 
-pub(crate) struct Input {
+/// The files of one module. Their lines are numbered as one text, so an origin tells its file.
+pub(crate) struct Input(Vec<File>);
+
+struct File {
     name: String,
     source: Source,
+    lines_before: u32,
 }
 
 /// Where a message gets its source line from.
@@ -24,30 +29,102 @@ enum Source {
 
 impl Input {
     pub(crate) fn read(path: &Path) -> Result<(Self, Module), Failure> {
-        let (name, bytes) = if path == "-" {
-            let mut bytes = Vec::new();
-            (
-                "<stdin>".into(),
-                std::io::stdin().read_to_end(&mut bytes).map(|_| bytes),
-            )
-        } else {
-            (path.display().to_string(), std::fs::read(path))
-        };
-        let bytes =
-            bytes.map_err(|error| Failure(format!("error: cannot read {name}: {error}")))?;
-        let module = ompir::read_bytes(&bytes);
-        let source = if path != "-" && path.is_file() {
-            Source::File(path.into())
-        } else {
-            Source::Stream(bytes)
-        };
-        let input = Self { name, source };
-        let module = module.map_err(|error| input.explain(&error))?;
-        Ok((input, module))
+        Self::read_all(&[path])
+    }
+
+    /// Reads and links `paths`, of which there is at least one.
+    pub(crate) fn read_all(paths: &[impl AsRef<Path>]) -> Result<(Self, Module), Failure> {
+        let (mut files, mut whole, mut lines) = (Vec::new(), None, 0);
+        for (index, path) in paths.iter().enumerate() {
+            let path = path.as_ref();
+            let (name, bytes) = read_file(path)?;
+            let module = ompir::read_bytes(&starting_after(lines, &bytes));
+            let lines_before = lines;
+            if index + 1 < paths.len() {
+                lines += bytes.split(|&byte| byte == b'\n').count() as u32;
+            }
+            let source = if path != "-" && path.is_file() {
+                Source::File(path.into())
+            } else {
+                Source::Stream(bytes)
+            };
+            let file = File {
+                name,
+                source,
+                lines_before,
+            };
+            let linked = module.and_then(|module| match whole.take() {
+                Some(mut whole) => link(&mut whole, &module, Take::Everything).map(|()| whole),
+                None => Ok(module),
+            });
+            whole = Some(linked.map_err(|error| file.explain(&error))?);
+            files.push(file);
+        }
+        Ok((Self(files), whole.expect("there is an input")))
     }
 
     /// The error with its file, line, column and source line.
     pub(crate) fn explain(&self, error: &Error) -> Failure {
+        self.file_at(error.origin()).explain(error)
+    }
+
+    /// `file:line:column`, as far as `origin` tells.
+    pub(crate) fn place(&self, origin: Origin) -> String {
+        let file = self.file_at(origin);
+        match file.own(origin) {
+            Origin::Text { line, column } => format!("{}:{line}:{column}", file.name),
+            _ => file.name.clone(),
+        }
+    }
+
+    fn file_at(&self, origin: Origin) -> &File {
+        let has_it = |file: &&File| file.own(origin) != Origin::Unknown;
+        self.0.iter().rfind(has_it).unwrap_or(&self.0[0])
+    }
+}
+
+/// The name and the contents of an input.
+fn read_file(path: &Path) -> Result<(String, Vec<u8>), Failure> {
+    let (name, bytes) = if path == "-" {
+        let mut bytes = Vec::new();
+        (
+            "<stdin>".into(),
+            std::io::stdin().read_to_end(&mut bytes).map(|_| bytes),
+        )
+    } else {
+        (path.display().to_string(), std::fs::read(path))
+    };
+    if ompir::cc::is_source(path) {
+        return Err(Failure(format!(
+            "error: {name} is source code, and this command reads `.ll`; build it with `ompir cc --arch ARCH {name}`"
+        )));
+    }
+    let bytes = bytes.map_err(|error| Failure(format!("error: cannot read {name}: {error}")))?;
+    Ok((name, bytes))
+}
+
+/// `bytes`, moved down by so many lines if they are text.
+fn starting_after(lines: u32, bytes: &[u8]) -> Cow<'_, [u8]> {
+    if lines == 0 || bytes.contains(&0) {
+        return bytes.into();
+    }
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    [&vec![b'\n'; lines as usize], text].concat().into()
+}
+
+impl File {
+    /// `origin`, counted from this file's start.
+    fn own(&self, origin: Origin) -> Origin {
+        match origin {
+            Origin::Text { line, column } if line > self.lines_before => Origin::Text {
+                line: line - self.lines_before,
+                column,
+            },
+            _ => Origin::Unknown,
+        }
+    }
+
+    fn explain(&self, error: &Error) -> Failure {
         let title = Level::ERROR.primary_title(error.message());
         let label = match (error.instruction(), error.function()) {
             (Some(instruction), Some(function)) => {
@@ -61,7 +138,7 @@ impl Input {
             Source::Stream(bytes) => Cow::Borrowed(bytes),
         };
         let text = String::from_utf8_lossy(&bytes);
-        let report = match line_at(&text, error.origin()) {
+        let report = match line_at(&text, self.own(error.origin())) {
             Some((number, line, offset)) => {
                 let word = line[offset..]
                     .find(|character: char| character.is_whitespace() || character == ',')
@@ -88,14 +165,6 @@ impl Input {
                 .flat_map(|listing| ["\n\n", listing]),
         );
         Failure(text)
-    }
-
-    /// `file:line:column`, as far as `origin` tells.
-    pub(crate) fn place(&self, origin: Origin) -> String {
-        match origin {
-            Origin::Text { line, column } => format!("{}:{line}:{column}", self.name),
-            _ => self.name.clone(),
-        }
     }
 }
 

@@ -94,7 +94,7 @@ impl Toolchain {
     }
 
     /// A runtime that cannot read a cubin's header skips it in silence, and runs on the host.
-    fn check_cubin(&self, image: &[u8], arch: Arch) -> Result<(), Error> {
+    pub(crate) fn check_cubin(&self, image: &[u8], arch: Arch) -> Result<(), Error> {
         const ELF_ABI_VERSION: usize = 8;
         let (Arch::Sm(_), Some(abi @ 8..)) = (arch, image.get(ELF_ABI_VERSION)) else {
             return Ok(());

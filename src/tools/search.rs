@@ -30,6 +30,10 @@ pub enum Tool {
     OpenMpLibraries,
     /// `opt`, which optimises host code.
     Opt,
+    /// `clang`, the front end of `ompir cc` for C and C++.
+    Clang,
+    /// `flang`, its front end for Fortran.
+    Flang,
 }
 
 impl Tool {
@@ -42,6 +46,8 @@ impl Tool {
             Self::Lld => "OMPIR_LLD",
             Self::Ptxas => "OMPIR_PTXAS",
             Self::Cc => "OMPIR_CC",
+            Self::Clang => "OMPIR_CLANG",
+            Self::Flang => "OMPIR_FLANG",
             Self::OpenMpLibraries => "OMPIR_OPENMP_LIBRARIES",
         }
     }
@@ -54,6 +60,8 @@ impl Tool {
             Self::Lld => "ld.lld",
             Self::Ptxas => "ptxas",
             Self::Cc => "cc",
+            Self::Clang => "clang",
+            Self::Flang => "flang",
             Self::OpenMpLibraries => "libomp",
         }
     }
@@ -67,6 +75,8 @@ impl Tool {
             Self::Ptxas => {
                 "install the CUDA toolkit, or take it from `pip install nvidia-cuda-nvcc-cu12`"
             }
+            Self::Clang => "install clang 19 or later (Debian: `apt install clang-22`)",
+            Self::Flang => "install flang 22 (Debian: `apt install flang-22`)",
             Self::Cc => "install a C compiler (Debian: `apt install gcc`)",
             Self::OpenMpLibraries => {
                 "install LLVM's OpenMP runtime (Debian: `apt install libomp-22-dev liboffload-22-dev`)"
@@ -75,7 +85,10 @@ impl Tool {
     }
 
     const fn is_llvm(self) -> bool {
-        matches!(self, Self::Llc | Self::Opt | Self::LlvmMc | Self::Lld)
+        matches!(
+            self,
+            Self::Llc | Self::Opt | Self::LlvmMc | Self::Lld | Self::Clang | Self::Flang
+        )
     }
 
     fn unavailable(self, problem: impl std::fmt::Display) -> Error {
@@ -143,10 +156,10 @@ fn has_library(folder: &Path, library: &str) -> bool {
     folder.join(format!("{library}{DLL_SUFFIX}")).exists()
 }
 
-/// Looks beside `llc`, and then where distributions put the runtime.
-pub(super) fn openmp_libraries(llc: Option<&Path>) -> Result<PathBuf, Error> {
-    let beside_llc =
-        llc.and_then(|llc| Some(llc.canonicalize().ok()?.parent()?.parent()?.join("lib")));
+/// Looks beside `program`, which is one of LLVM's, and then where distributions put the runtime.
+pub(super) fn openmp_libraries(program: Option<&Path>) -> Result<PathBuf, Error> {
+    let beside =
+        program.and_then(|path| Some(path.canonicalize().ok()?.parent()?.parent()?.join("lib")));
     let versioned = LLVM_VERSIONS
         .rev()
         .map(|version| format!("/usr/lib/llvm-{version}/lib").into());
@@ -157,7 +170,7 @@ pub(super) fn openmp_libraries(llc: Option<&Path>) -> Result<PathBuf, Error> {
         "/opt/homebrew/opt/libomp/lib",
     ]
     .map(PathBuf::from);
-    let mut folders = beside_llc.into_iter().chain(versioned).chain(usual);
+    let mut folders = beside.into_iter().chain(versioned).chain(usual);
     folders
         .find(|folder| has_library(folder, "libomp"))
         .ok_or_else(|| Tool::OpenMpLibraries.unavailable("libomp was not found"))

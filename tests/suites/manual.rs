@@ -17,6 +17,7 @@ pages! {
     readme = "README.md",
     amdgcn = "docs/amdgcn.md",
     architecture = "docs/architecture.md",
+    cc = "docs/cc.md",
     coming_from_llvm = "docs/coming-from-llvm.md",
     command_line = "docs/command-line.md",
     constructs = "docs/constructs.md",

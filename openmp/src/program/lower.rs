@@ -10,7 +10,9 @@ mod specialise;
 
 use ompir_ir::{Error, Global, Linkage, Module, Reachable, Symbol, VerifiedModule};
 
-pub use self::register::{EntryLayout, OffloadEntry, registration_module};
+pub use self::register::{
+    EntryLayout, OffloadEntry, registration_module, section_registration_module,
+};
 use self::specialise::{Answers, specialise};
 use crate::{Offloading, Program};
 

@@ -4,6 +4,7 @@
 
 mod inputs;
 mod measure;
+mod whole_builds;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -43,6 +44,8 @@ enum Table {
     Images,
     /// One large module, against llc and opt
     Large,
+    /// Each workload from source to executable, by `ompir cc` and by stock clang
+    WholeBuilds,
 }
 
 fn main() -> Result<(), String> {
@@ -61,6 +64,9 @@ fn run(arguments: &Arguments) -> Outcome {
                 .try_for_each(|arch| arguments.workloads(arch, folder))?,
             Table::Images => arguments.images(folder)?,
             Table::Large => arguments.large(folder)?,
+            Table::WholeBuilds => ARCHES
+                .into_iter()
+                .try_for_each(|arch| whole_builds::table(arguments, arch, folder))?,
         }
     }
     Ok(())

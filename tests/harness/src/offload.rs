@@ -26,7 +26,7 @@ mod image;
 mod simulation;
 mod tools;
 
-pub use build::{BackEnd, Build, FrontEnd, Hardware, link_host};
+pub use build::{BackEnd, Build, FrontEnd, Hardware, link_host, ompir_cc};
 pub use code::DeviceCode;
 pub use image::{stand_in_image, stand_in_image_of};
 pub use simulation::{Defect, Ending, Simulation};

@@ -57,6 +57,10 @@ pub enum Tool {
     Ptxas,
     /// The system's C compiler, as a linker.
     Cc,
+    /// `ar`
+    Ar,
+    /// `make`
+    Make,
     /// `gdb`
     Gdb,
     /// The folder of libomp and libomptarget. That of 19 also has LLVM's device runtime.
@@ -115,6 +119,8 @@ impl fmt::Display for Tool {
             Self::Flang => f.write_str("flang-22"),
             Self::Ptxas => f.write_str("ptxas"),
             Self::Cc => f.write_str("cc"),
+            Self::Ar => f.write_str("ar"),
+            Self::Make => f.write_str("make"),
             Self::Gdb => f.write_str("gdb"),
             Self::OpenMpLibraries(version) => write!(f, "libomptarget {version}"),
         }

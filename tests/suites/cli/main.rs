@@ -78,6 +78,50 @@ fn saving_style_changes_nothing() -> Outcome {
     Ok(())
 }
 
+fn several_inputs_are_linked() -> Outcome {
+    let folder = tempdir()?;
+    let helper = |body| {
+        format!(
+            "\u{feff}\ndefine hidden float @twice(float %x) {{\n  %y = {body}\n  ret float %y\n}}\n"
+        )
+    };
+    let caller = KERNEL.replace("fmul float %old, %factor", "call float @twice(float %old)");
+    for (name, text) in [
+        ("kernel.ll", caller + "declare float @twice(float)\n"),
+        ("good.ll", helper("fadd float %x, %x")),
+        ("typo.ll", helper("fadd float %x, %z")),
+        (
+            "lacking.ll",
+            helper("call float @absent()") + "declare float @absent()\n",
+        ),
+    ] {
+        fs::write(folder.path().join(name), text)?;
+    }
+    let compile = |inputs: &str| -> Outcome<Command> {
+        let mut command = ompir(&format!("compile kernel.ll {inputs} --arch sm_80"))?;
+        command.current_dir(&folder);
+        Ok(command)
+    };
+    let ptx = compile("good.ll")?.run()?;
+    assert!(ptx.contains("f32") && !ptx.contains("call"), "{ptx}");
+    fails(&mut compile("typo.ll")?, 1, &["typo.ll:3:", "%x, %z"])?;
+    fails(
+        &mut compile("lacking.ll")?,
+        1,
+        &["lacking.ll:3:", "@absent is not defined"],
+    )?;
+    fails(
+        &mut compile("good.ll lacking.ll")?,
+        1,
+        &["lacking.ll", "@twice is defined in both"],
+    )?;
+    fails(
+        &mut compile("main.c")?,
+        1,
+        &["`ompir cc --arch ARCH main.c`"],
+    )
+}
+
 fn output_goes_to_a_file() -> Outcome {
     let folder = tempdir()?;
     assert_eq!(
@@ -321,6 +365,7 @@ fn help_and_completions_are_there() -> Outcome {
 
 fn main() {
     run_trials(vec![
+        trial("several inputs are linked", &[], several_inputs_are_linked),
         bad_input(
             "malformed text",
             KERNEL.replace("fmul float", "fmul float,"),

@@ -135,8 +135,8 @@ fn on_full_device(source: &Path, arch: &'static str) -> Trial {
 fn weakened_reduction_is_wrong() -> Outcome {
     let (source, directory) = (repository().join("tests/workloads/dot.c"), tempdir()?);
     let build = Build::new(&source, "sm_80", directory.path());
-    let program = build.program(Hardware::Simulator)?;
-    let ptx = std::fs::read_to_string(directory.path().join("device.ptx"))?;
+    let program = build.host()?;
+    let ptx = std::fs::read_to_string(build.assembly()?)?;
     let is_right = |ptx: &str| -> Outcome<bool> {
         std::fs::write(
             directory.path().join("device.image"),

@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use ompir::{Compiler, OptLevel};
-use ompir_harness::offload::{BackEnd, Build, DeviceCode, Hardware, stand_in_image_of};
+use ompir_harness::offload::{BackEnd, Build, DeviceCode, stand_in_image_of};
 use ompir_harness::{Outcome, repository, tempdir};
 
 use super::Setting;
@@ -37,7 +37,7 @@ pub(super) fn loops_end((name, ty, most): Counter, (arch, _, back_end): Setting)
         back_end,
         ..Build::new(&source, arch, directory.path())
     };
-    let program = build.program(Hardware::Simulator)?;
+    let program = build.host()?;
 
     let mut text = std::fs::read_to_string(build.device_ir()?)?;
     for slot in ["%.omp.lb", "%.omp.comb.lb"] {

@@ -1,8 +1,9 @@
 //! Embedding device images in a host module, and registering them with libomptarget.
 
 use ompir_ir::{
-    Align, Builder, Const, Error, Func, FunctionBuilder, Global, IntPredicate, Linkage, Module,
-    ModuleBuilder, Op, RuntimeCall, Signature, Target, Type, Value, Variable, VerifiedModule,
+    Align, Builder, CastOp, Const, Error, Func, FunctionBuilder, Global, IntPredicate, Linkage,
+    Module, ModuleBuilder, Op, RuntimeCall, Signature, Target, Type, Value, Variable,
+    VerifiedModule, Visibility,
 };
 
 use crate::{Program, Requirement};
@@ -15,6 +16,16 @@ pub enum EntryLayout {
     Portable,
     /// That of libomptarget 22, on which 19 crashes.
     Current,
+}
+
+impl EntryLayout {
+    /// The section in which clang and flang leave their entries.
+    pub const fn section(self) -> &'static str {
+        match self {
+            Self::Portable => "omp_offloading_entries",
+            Self::Current => "llvm_offload_entries",
+        }
+    }
 }
 
 /// A kernel or a variable that the host and a device image both have.
@@ -103,6 +114,27 @@ pub fn registration_module(
     module.finish()
 }
 
+/// A host module that registers `images`, of which there is at least one, with the entries that
+/// the linker gathers from clang's and flang's objects.
+#[doc(hidden)]
+pub fn section_registration_module(
+    host: Target,
+    layout: EntryLayout,
+    images: &[&[u8]],
+) -> Result<VerifiedModule, Error> {
+    let mut module = Module::new(host);
+    // The linker defines these if any object has the section. Each library must see its own.
+    let entries = ["start", "stop"].map(|end| {
+        let global = module.declare_global(&format!("__{end}_{}", layout.section()), Type::I8);
+        let symbol = &mut module[global].symbol;
+        (symbol.linkage, symbol.visibility) = (Linkage::ExternWeak, Visibility::Hidden);
+        module.address_of(global)
+    });
+    let constructor = register_images(&mut module, entries, images);
+    add_constructors(&mut module, &[constructor]);
+    module.finish()
+}
+
 /// Gives a function that starts libomptarget, as registering would. Without either, a launch crashes.
 pub(super) fn add_start(module: &mut Module) -> Func {
     add_procedure(module, "omp.start", |b| {
@@ -119,8 +151,12 @@ pub(super) fn add_registration(
     layout: EntryLayout,
 ) -> Func {
     let table = entry_table(module, entries, requirements, layout);
-    let table_type = module.const_type(table);
-    let [entries_start, entries_end] = add_table(module, "omp.entries", table);
+    let entries = add_table(module, "omp.entries", table);
+    register_images(module, entries, images)
+}
+
+fn register_images(module: &mut Module, entries: [Const; 2], images: &[&[u8]]) -> Func {
+    let [entries_start, entries_end] = entries;
     let describe = |&bytes: &&[u8]| {
         let [start, end] = add_table(module, "omp.image", module.const_bytes(bytes));
         module.const_struct(&[start, end, entries_start, entries_end])
@@ -137,7 +173,7 @@ pub(super) fn add_registration(
         entries_start,
         entries_end,
     ]);
-    add_calls(module, descriptor, entries_start, table_type)
+    add_calls(module, descriptor, entries)
 }
 
 fn bits_of(requirements: &[Requirement]) -> u64 {
@@ -215,7 +251,7 @@ fn add_table(module: &mut Module, name: &str, contents: Const) -> [Const; 2] {
 }
 
 /// Gives the function that registers `descriptor`, and arranges for the reverse.
-fn add_calls(module: &mut Module, descriptor: Const, entries: Const, table_type: Type) -> Func {
+fn add_calls(module: &mut Module, descriptor: Const, entries: [Const; 2]) -> Func {
     let [original, _] = add_table(module, "omp.descriptor", descriptor);
     let registered = module.add_global("omp.registered", Type::PTR);
     module[registered].initializer = Some(original);
@@ -233,21 +269,17 @@ fn add_calls(module: &mut Module, descriptor: Const, entries: Const, table_type:
         // A library that is loaded later may lie where this one did, so they move to memory that
         // is never used again.
         let descriptor_type = b.module().const_type(descriptor);
-        let both = b.module().struct_type([descriptor_type, table_type]);
-        let bytes = b.value(b.module().size_of(both));
+        let descriptor_bytes = b.module().size_of(descriptor_type);
+        let [first, last] = entries.map(|end| b.cast(CastOp::PtrToInt, end.into(), Type::I64));
+        let table_bytes = b.sub(last, first);
+        let bytes = b.add(table_bytes, descriptor_bytes);
         let copy = call_library(b, "malloc", Type::PTR, bytes);
         let has_room = b.icmp(IntPredicate::Ne, copy, 0);
         b.if_then(has_room, |b| {
-            let (start, end) = (
-                b.field_address(both, copy, 1),
-                b.element_address(both, copy, 1),
-            );
-            for (to, from, ty) in [
-                (copy, original, descriptor_type),
-                (start, entries, table_type),
-            ] {
-                b.copy_memory(to, from.into(), b.module().size_of(ty), Align::covering(8));
-            }
+            let start = b.element_address(descriptor_type, copy, 1);
+            let end = b.element_address(Type::I8, start, table_bytes);
+            b.copy_memory(copy, original.into(), descriptor_bytes, Align::covering(8));
+            b.copy_memory(start, entries[0].into(), table_bytes, Align::covering(8));
             for (field, address) in [(2, start), (3, end)] {
                 let field = b.field_address(descriptor_type, copy, field);
                 b.store(address, field);

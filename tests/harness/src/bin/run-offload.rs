@@ -49,7 +49,8 @@ struct Options {
     /// Launch this many teams where the program does not say how many
     #[arg(long, value_name = "N", value_parser = 1..=i64::from(i32::MAX))]
     teams: Option<i64>,
-    /// The program's source
+    /// The program's source, or an executable that `ompir cc` made with
+    /// OMPIR_PTXAS=tests/ptxas-for-simulator
     file: PathBuf,
     /// The program's arguments
     #[arg(last = true)]
@@ -89,14 +90,20 @@ fn run(options: &Options) -> Outcome<ExitStatus> {
         cflags: &cflags,
         directory,
     };
-    if options.keep.is_some() {
-        build.assembly()?;
-    }
-    let mut command = Command::new(build.program(if options.gpu {
+    let hardware = if options.gpu {
         Hardware::Gpu
     } else {
         Hardware::Simulator
-    })?);
+    };
+    let is_built = std::fs::read(&options.file).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF"));
+    if options.keep.is_some() && !is_built {
+        build.assembly()?;
+    }
+    let mut command = Command::new(if is_built {
+        std::path::absolute(&options.file)?
+    } else {
+        build.program(hardware)?
+    });
     command
         .args(&options.args)
         .stdin(Stdio::inherit())

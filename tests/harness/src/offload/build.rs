@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Llvm, Outcome, Run, Tool};
+use crate::{Llvm, Outcome, Run, Tool, repository};
 use clap::ValueEnum;
 use ompir_simulator::Races;
 
@@ -15,7 +15,7 @@ use crate::offload::{DeviceCode, Simulation, stand_in_image_of};
 /// What clang does to the device IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum FrontEnd {
-    /// `-O2 -Xclang -disable-llvm-passes`: unoptimised, but free to be optimised.
+    /// As for `ompir cc`: unoptimised, but free to be optimised.
     #[value(name = "0")]
     Unoptimised,
     /// `-O2`.
@@ -29,7 +29,7 @@ pub enum FrontEnd {
 /// What makes assembly from the device IR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum BackEnd {
-    /// `ompir compile -O2`.
+    /// `ompir cc`, or `ompir compile -O2` where the front end is at another level.
     Ompir,
     /// `ompir compile -O0`.
     #[value(name = "ompir-O0")]
@@ -81,6 +81,9 @@ impl<'a> Build<'a> {
 
     /// Builds everything, and gives the executable.
     pub fn program(&self, hardware: Hardware) -> Outcome<PathBuf> {
+        if self.back_end == BackEnd::Ompir && self.has_usual_front_end() {
+            return self.link(&mut ompir_cc(hardware)?);
+        }
         let image = self.directory.join("device.image");
         let code = match self.ompir_level().filter(|_| is_amd(self.arch)) {
             Some(level) => {
@@ -95,6 +98,28 @@ impl<'a> Build<'a> {
             Hardware::Gpu => {}
         }
         self.host()
+    }
+
+    /// Whether the device IR is that of `ompir cc`, which lets no flag change the front end's level.
+    fn has_usual_front_end(&self) -> bool {
+        let level = self.cflags.iter().rfind(|flag| flag.starts_with("-O"));
+        let is_usual = level.is_none_or(|level| (level == "-O0") == self.is_fortran());
+        is_usual && self.front_end == FrontEnd::Unoptimised && self.back_end != BackEnd::Stock
+    }
+
+    /// Has `cc`, an `ompir cc`, make `output` from the source.
+    fn compile(&self, cc: &mut Command, output: &str) -> Outcome<PathBuf> {
+        let output = self.directory.join(output);
+        if self.is_fortran() {
+            cc.arg("-module-dir").arg(self.directory);
+        }
+        cc.args(["--arch", self.arch]).args(self.cflags);
+        translate(cc, self.source, &output).map(|()| output)
+    }
+
+    fn link(&self, cc: &mut Command) -> Outcome<PathBuf> {
+        // The last level counts for the host, and only `-O0` counts for the device.
+        self.compile(cc.arg("-O1"), "program")
     }
 
     /// The level at which ompir makes the device code, if it does.
@@ -170,9 +195,13 @@ impl<'a> Build<'a> {
 
     /// Runs the front end for the device, and gives the file of its IR.
     pub fn device_ir(&self) -> Outcome<PathBuf> {
+        const STOP_AT_IR: [&str; 3] = ["--offload-device-only", "-S", "-emit-llvm"];
+        if self.has_usual_front_end() {
+            return self.compile(ompir_cc(Hardware::Gpu)?.args(STOP_AT_IR), "device.ll");
+        }
         let ir = self.directory.join("device.ll");
         let level: &[&str] = match self.front_end {
-            FrontEnd::Unoptimised if self.compiler(Llvm::V22) == Tool::Flang => &["-O0"],
+            FrontEnd::Unoptimised if self.is_fortran() => &["-O0"],
             FrontEnd::Unoptimised => &["-O2", "-Xclang", "-disable-llvm-passes"],
             FrontEnd::Optimised => &["-O2"],
             FrontEnd::OptNone => &["-O0"],
@@ -180,7 +209,7 @@ impl<'a> Build<'a> {
         translate(
             self.front_end_command(self.version())?
                 .args(level)
-                .args(["--offload-device-only", "-S", "-emit-llvm"])
+                .args(STOP_AT_IR)
                 .args(self.cflags),
             self.source,
             &ir,
@@ -263,6 +292,10 @@ impl<'a> Build<'a> {
         Some(if sm <= 90 { "+ptx80" } else { "+ptx88" })
     }
 
+    fn is_fortran(&self) -> bool {
+        self.compiler(Llvm::V22) == Tool::Flang
+    }
+
     fn compiler(&self, version: Llvm) -> Tool {
         match self
             .source
@@ -275,6 +308,7 @@ impl<'a> Build<'a> {
         }
     }
 
+    /// The front end by itself, for IR that `ompir cc` never makes.
     fn front_end_command(&self, version: Llvm) -> Outcome<Command> {
         let tool = self.compiler(version);
         let mut compiler = command(tool)?;
@@ -302,35 +336,42 @@ impl<'a> Build<'a> {
     }
 
     /// Builds the executable, which loads the file `device.image` beside it.
-    pub(crate) fn host(&self) -> Outcome<PathBuf> {
-        let [object, program] = ["host.o", "program"].map(|name| self.directory.join(name));
-        translate(
-            self.front_end_command(Llvm::V22)?
-                .args(["-O1", "--offload-host-only", "-c"])
-                .args(self.cflags),
-            self.source,
-            &object,
-        )?;
+    pub fn host(&self) -> Outcome<PathBuf> {
         let registration =
             compile_cached(include_str!("register.c"), &["-c", "-fPIC"], "register.o")?;
-        translate(
-            linker(self.compiler(Llvm::V22))?
-                .arg(registration)
-                .args(self.cflags),
-            &object,
-            &program,
-        )?;
-        Ok(program)
+        self.link(
+            ompir_cc(Hardware::Gpu)?
+                .arg("--offload-host-only")
+                .arg(registration),
+        )
     }
+}
+
+/// `ompir cc`, with the tools of the tests. Its programs for the simulator run under a [`Simulation`].
+pub fn ompir_cc(hardware: Hardware) -> Outcome<Command> {
+    let mut cc = Command::new(ompir_binary()?);
+    let libraries = path_of(Tool::OpenMpLibraries(Llvm::V22))?;
+    cc.arg("cc").env("OMPIR_OPENMP_LIBRARIES", libraries);
+    match (Tool::Ptxas.path(), hardware) {
+        (None, _) => &mut cc,
+        (Some(ptxas), Hardware::Gpu) => cc.env("OMPIR_PTXAS", ptxas),
+        (Some(ptxas), Hardware::Simulator) => cc
+            .env(
+                "OMPIR_PTXAS",
+                repository().join("tests/ptxas-for-simulator"),
+            )
+            .env("REAL_PTXAS", ptxas),
+    };
+    Ok(cc)
 }
 
 fn translate(command: &mut Command, input: &Path, output: &Path) -> Outcome {
     command.arg(input).arg("-o").arg(output).run().map(drop)
 }
 
-fn linker(driver: Tool) -> Outcome<Command> {
+fn linker() -> Outcome<Command> {
     let libraries = path_of(Tool::OpenMpLibraries(Llvm::V22))?;
-    let mut linker = command(driver)?;
+    let mut linker = command(Tool::Clang(Llvm::V22))?;
     linker
         .args([
             "-fuse-ld=lld",
@@ -356,6 +397,6 @@ pub fn link_host(module: &str, directory: &Path) -> Outcome<PathBuf> {
         &source,
         &object,
     )?;
-    translate(&mut linker(Tool::Clang(Llvm::V22))?, &object, &program)?;
+    translate(&mut linker()?, &object, &program)?;
     Ok(program)
 }

@@ -56,6 +56,20 @@ impl DeviceCode {
         self.0.starts_with(b"\x7fELF")
     }
 
+    /// Whether it names `arch` as its target.
+    pub(crate) fn is_for(&self, arch: &str) -> bool {
+        let start = if self.is_amd() {
+            "amdgcn-amd-amdhsa--"
+        } else {
+            ".target "
+        };
+        let text = String::from_utf8_lossy(&self.0);
+        let target = text
+            .split_once(start)
+            .and_then(|(_, rest)| rest.strip_prefix(arch));
+        target.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
     /// Loads it on its simulator, with memory of its own.
     pub fn load(&self) -> Result<Device, Fault> {
         let mut memory = Memory::new();

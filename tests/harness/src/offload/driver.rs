@@ -13,7 +13,7 @@ use crate::offload::simulation::{Client, Defect};
 use crate::offload::{DeviceCode, Simulation, image};
 
 /// In the order of the enumeration in `connection.c`.
-const REQUESTS: [Request; 13] = {
+const REQUESTS: [Request; 14] = {
     use Request::*;
     [
         Unify,
@@ -29,6 +29,7 @@ const REQUESTS: [Request; 13] = {
         Write,
         Read,
         Launch,
+        StandIn,
     ]
 };
 
@@ -47,6 +48,7 @@ enum Request {
     Write,
     Read,
     Launch,
+    StandIn,
 }
 
 /// The codes that CUDA and HIP share.
@@ -114,6 +116,8 @@ pub(crate) struct Driver<'a> {
     /// `None` once it is unloaded.
     modules: Vec<Option<Box<dyn Program>>>,
     functions: Vec<Function>,
+    /// The stand-in that the program is about to fetch.
+    stand_in: Vec<u8>,
     /// The size of each live allocation, by its address.
     allocations: HashMap<u64, u64>,
     free_bytes: u64,
@@ -131,6 +135,7 @@ impl<'a> Driver<'a> {
             unified: None,
             modules: Vec::new(),
             functions: Vec::new(),
+            stand_in: Vec::new(),
             allocations: HashMap::new(),
             free_bytes: match settings.defect {
                 Some(Defect::Cramped) => CRAMPED_BYTES,
@@ -193,6 +198,16 @@ impl<'a> Driver<'a> {
                     self.refuse(Status::InvalidImage, fault)?.with(complaint)
                 }
             },
+            Request::StandIn if input.is_empty() => {
+                Reply::default().with(std::mem::take(&mut self.stand_in))
+            }
+            Request::StandIn => {
+                let code = DeviceCode(input);
+                if code.is_for(&self.settings.arch) {
+                    self.stand_in = image::stand_in_image_of(&code)?;
+                }
+                [self.stand_in.len() as u64, 0].into()
+            }
             Request::Unload => {
                 self.module(handle)?;
                 self.modules[handle] = None;

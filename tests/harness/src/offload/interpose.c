@@ -12,12 +12,14 @@ typedef struct {
   uint32_t teams[3], threads[3], shared_bytes;
 } KernelArguments;
 
-typedef struct { int32_t count; void *images; char *entries, *entries_end; } Descriptor;
+typedef struct { char *start, *end, *entries, *entries_end; } Image;
+typedef struct { int32_t count; Image *images; char *entries, *entries_end; } Descriptor;
 typedef struct { uint64_t zero; uint16_t version, kind; uint32_t flags; uint64_t address, name, size, data, aux; } Entry;
 typedef struct { uint64_t address, name, size; uint32_t flags, data; } Entry19;
 enum { REQUIRES = 0x10, UNIFIED_SHARED_MEMORY = 0x8 };
 
 static bool requires_unified_memory;
+static void use_stand_ins(Descriptor *descriptor);
 
 void __tgt_register_lib(Descriptor *descriptor) {
   char *first = descriptor->entries, *end = descriptor->entries_end;
@@ -27,6 +29,7 @@ void __tgt_register_lib(Descriptor *descriptor) {
     uint64_t data = is_19 ? ((Entry19 *)at)->data : ((Entry *)at)->data;
     requires_unified_memory |= flags == REQUIRES && data & UNIFIED_SHARED_MEMORY;
   }
+  use_stand_ins(descriptor);
   __typeof__(__tgt_register_lib) *pass_on = dlsym(RTLD_NEXT, __func__);
   pass_on(descriptor);
 }

@@ -12,6 +12,24 @@ static _Atomic int retained;
   if (contexts[depth] != PRIMARY || retained == 0) return INVALID_CONTEXT; \
   if (sticky) return sticky
 
+// The plugin would skip PTX and AMD code objects. The first request gives the size of the stand-in, if the
+// image is for the simulated chip, and the second its bytes.
+static void use_stand_ins(Descriptor *descriptor) {
+  for (int i = 0; i < descriptor->count; i++) {
+    Image image = descriptor->images[i];
+    size_t size = image.end - image.start;
+    bool is_elf = size >= sizeof(Elf64_Ehdr) && !memcmp(image.start, ELFMAG, SELFMAG);
+    if ((is_elf && ((Elf64_Ehdr *)image.start)->e_machine != EM_AMDGPU) || start(0) != SUCCESS) continue;
+    if (!(size = ask((Request){STAND_IN, {0}, size}, image.start, NULL).words[0])) continue;
+    image.start = malloc(size), image.end = image.start + size;
+    ask((Request){STAND_IN}, NULL, image.start);
+    // ompir's descriptor is on the heap, but its list of images is constant.
+    size = descriptor->count * sizeof image;
+    descriptor->images = memcpy(malloc(size), descriptor->images, size);
+    descriptor->images[i] = image;
+  }
+}
+
 int cuInit(unsigned flags) {
   int status = start(flags);
   if (status == SUCCESS && requires_unified_memory) ask((Request){UNIFY, {getpid()}}, NULL, NULL);

@@ -145,7 +145,8 @@ impl Simulation {
         }
     }
 
-    /// Runs a program, with offloading mandatory. Under libomptarget its image must come from
+    /// Runs a program, with offloading mandatory. Under libomptarget it must come from
+    /// [`ompir_cc`](crate::offload::ompir_cc), or its image from
     /// [`stand_in_image`](crate::offload::stand_in_image).
     pub fn run(&self, command: &mut Command) -> Outcome<Ending> {
         const CUDA: &str = concat!(

@@ -1,0 +1,1 @@
+int on_device_alone(void);
