@@ -8,6 +8,7 @@ pub(crate) mod leftovers;
 pub(crate) mod linked_variables;
 pub(crate) mod loop_barriers;
 pub(crate) mod reduction_items;
+mod scans;
 pub(crate) mod untied_tasks;
 
 use ompir_ir::Module;
@@ -16,6 +17,7 @@ use ompir_ir::Module;
 pub(crate) fn before_optimising(module: &mut Module) {
     allocated_locals::restore(module);
     linked_variables::redirect_linked_variables(module);
+    scans::mend(module);
     untied_tasks::keep_frames(module);
     reduction_items::mend_last_pieces(module);
 }

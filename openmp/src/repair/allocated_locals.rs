@@ -4,16 +4,20 @@
 //! With `omp_large_cap_mem_alloc` or `omp_cgroup_mem_alloc` all threads of the device share it, and
 //! with `omp_pteam_mem_alloc` those of the team, even where each should have its own. They become
 //! locals again, but for a team's own in shared memory. Only they start as `poison`.
+//!
+//! Clang also drops their `align` clause, so they get an alignment that meets any usual one.
 
 use hashbrown::HashMap;
 use ompir_ir::{
-    AddrSpace, Builder, Editor, Func, Global, Linkage, Module, Op, Reachable, Symbol, SymbolFinder,
-    Type,
+    AddrSpace, Align, Builder, Editor, Func, Global, Linkage, Module, Op, Reachable, Symbol,
+    SymbolFinder, Type,
 };
 
 use super::addresses::{generic_base, rebase};
 use crate::abi::region::{self, Parallel};
 use crate::common::{CallGraph, as_function, body_of};
+
+const ALIGN: u64 = 256;
 
 pub(super) fn restore(module: &mut Module) {
     let is_candidate = |&global: &Global| {
@@ -31,6 +35,11 @@ pub(super) fn restore(module: &mut Module) {
     let (owners, in_regions) = (owners(module, &candidates), reached_by_regions(module));
     let mut locals: HashMap<Func, Vec<Global>> = HashMap::new();
     for global in candidates {
+        // LLVM's optimiser names so the locals that it moves to shared memory.
+        if !module.symbol_name(global).contains("_shared") {
+            let stated = module[global].symbol.align;
+            module[global].symbol.align = stated.max(Some(Align::covering(ALIGN)));
+        }
         if let Some(&Some(func)) = owners.get(&global)
             && (module[global].symbol.space != AddrSpace::SHARED
                 || in_regions.contains(func.into()))

@@ -72,18 +72,20 @@ fn untied_functions(module: &Module) -> HashSet<Func> {
     callees.chain(entries.iter().copied()).collect()
 }
 
-/// Whether `value` is a parameter, or is loaded from the slot that unoptimised code keeps one in.
+/// Whether `value` is a parameter, or is loaded from the slots that unoptimised code keeps one in.
 fn is_parameter(module: &Module, body: &Body, value: Value) -> bool {
-    let is_param = |value| matches!(body.definition(value), Some((_, Op::Param(_))));
-    let Some((load, Op::Load(_))) = body.definition(value) else {
-        return is_param(value);
+    /// Even at `-O0` clang inlines a task's code into its entry point, and each has such a slot.
+    const MOST_SLOTS: usize = 2;
+    let source = |&value: &Value| {
+        let (load, Op::Load(_)) = body.definition(value)? else {
+            return None;
+        };
+        let slot = Some(body.operand(load, 0)).filter(|&slot| is_own_slot(module, body, slot))?;
+        let users = body.users(slot.as_inst()?);
+        let mut stores = users.filter(|&user| matches!(body.op(user), Op::Store(_)));
+        let store = stores.next().filter(|_| stores.next().is_none())?;
+        Some(body.operand(store, 0))
     };
-    let slot = body.operand(load, 0);
-    let users = slot.as_inst().into_iter().flat_map(|slot| body.users(slot));
-    let mut stores = users.filter(|&user| matches!(body.op(user), Op::Store(_)));
-    is_own_slot(module, body, slot)
-        && stores
-            .next()
-            .is_some_and(|store| is_param(body.operand(store, 0)))
-        && stores.next().is_none()
+    let mut sources = std::iter::successors(Some(value), source).take(1 + MOST_SLOTS);
+    sources.any(|value| matches!(body.definition(value), Some((_, Op::Param(_)))))
 }
