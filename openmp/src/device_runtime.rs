@@ -4,19 +4,23 @@
 //!
 //! 1. Calls whose meaning hangs on their surroundings are rewritten to the library's own entry
 //!    points, with that knowledge as arguments ([`combined_loop`], [`rewrite`]). Those at which a
-//!    thread waits become loops ([`waits`], [`stretches`]).
+//!    thread waits become loops ([`waits`], and for AMD [`gather`] and [`stretches`]).
 //! 2. The functions that are now called, and no others, are parsed into the module ([`library`]).
 //! 3. They are expanded at each call, for the [context](context::Context) that the call is in
 //!    ([`specialise`], [`expand`]). What does not apply there is never copied.
 //!
 //! The [`heap`] is then given the size that the calls which remain ask for.
 
+mod claims;
 mod combined_loop;
 mod context;
 mod dispatch;
+mod doacross;
 mod entry;
 mod expand;
+mod gather;
 mod heap;
+mod hidden;
 mod lanes;
 mod library;
 mod ordered;
@@ -26,12 +30,14 @@ mod rewrite;
 mod specialise;
 mod stretches;
 mod tasks;
+mod tenure;
 mod waits;
 
 use ompir_ir::{AddrSpace, Error, ErrorKind, Module, Target};
 
 use crate::abi::call::check_signatures;
 use crate::abi::kernel;
+use crate::abi::shared_memory::needs_wide_settings;
 use crate::common::CallGraph;
 use crate::common::edit::internalise_unexported;
 use crate::repair::{counters, leftovers, loop_barriers, reduction_items};
@@ -72,33 +78,40 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
     leftovers::remove_other_runtime(module);
     let mut graph = CallGraph::new(module);
     check_signatures(module, &graph)?;
-    mend_constructs(module, &mut graph, target);
+    mend_constructs(module, &mut graph, target)?;
     let kernels = kernel::find(module, &graph)?;
     kernels
         .iter()
         .for_each(|kernel| kernel.clamp_threads(module));
     let mut expanded = combined_loop::fuse(module, &graph, &kernels);
     let contexts = rewrite::kernels(module, &graph, &kernels);
-    let with_desks = dispatch::reaching_desks(module, &graph);
-    dispatch::start_bare_kernels(module, &with_desks, &contexts);
-    rewrite::calls(module, &graph, target)?;
-    expanded.extend(parallel::rewrite(module, &graph, &with_desks)?);
+    let loops = dispatch::SharedLoops::new(module, &graph);
+    loops.start_bare_kernels(module, &contexts);
+    let has_wide_settings = graph.callers_of(needs_wide_settings).next().is_some();
+    rewrite::calls(module, &graph, &contexts, target)?;
+    expanded.extend(parallel::rewrite(module, &graph, &loops)?);
     expanded.extend(library::import(module, target)?);
-    specialise::run(module, &expanded, &contexts)?;
+    specialise::run(module, &expanded, &contexts, has_wide_settings)?;
     heap::lay_out(module)
 }
 
 /// Brings loops, reductions and locks into the form that the rewriting expects. Keeps `graph` up to date.
-fn mend_constructs(module: &mut Module, graph: &mut CallGraph, target: Target) {
+fn mend_constructs(
+    module: &mut Module,
+    graph: &mut CallGraph,
+    target: Target,
+) -> Result<(), Error> {
+    tasks::keep_wide_settings(module, graph)?;
     counters::guard(module, graph);
     reduction_items::align(module, graph);
     if loop_barriers::add(module, graph) {
         *graph = CallGraph::new(module);
     }
     ordered::gather(module, graph);
-    if target == Target::Amdgcn && stretches::gather(module, graph) {
-        *graph = CallGraph::new(module);
+    if target == Target::Amdgcn {
+        gather::run(module, graph)?;
     }
+    Ok(())
 }
 
 /// Checks that a GPU module needs nothing but what its driver provides.

@@ -12,7 +12,9 @@ pub(crate) const RUNTIME_ALIGN: u64 = 16;
 pub(crate) fn runtime_bytes(module: &Module) -> u64 {
     const ALWAYS: u64 = 3 << 10;
     const FOR_SETTINGS: u64 = 2 << 10;
+    const FOR_WIDE_SETTINGS: u64 = 8 << 10;
     const FOR_DYNAMIC_LOOPS: u64 = 5 << 8;
+    const FOR_DOACROSS: u64 = 8 << 10;
     let calls = |wanted: fn(RuntimeCall) -> bool| {
         let mut calls = module
             .functions()
@@ -21,7 +23,11 @@ pub(crate) fn runtime_bytes(module: &Module) -> u64 {
     };
     let has_loops =
         calls(|call| matches!(call, RuntimeCall::DispatchInit(_) | RuntimeCall::Ordered));
-    ALWAYS + calls(needs_settings) * FOR_SETTINGS + has_loops * FOR_DYNAMIC_LOOPS
+    ALWAYS
+        + calls(needs_settings) * FOR_SETTINGS
+        + calls(needs_wide_settings) * FOR_WIDE_SETTINGS
+        + has_loops * FOR_DYNAMIC_LOOPS
+        + calls(|call| call == RuntimeCall::DoacrossInit) * FOR_DOACROSS
 }
 
 /// Whether a kernel that makes this call must keep settings for its tasks.
@@ -30,6 +36,14 @@ pub(crate) fn needs_settings(call: RuntimeCall) -> bool {
     matches!(
         call,
         OmpSetNumThreads | OmpSetMaxActiveLevels | OmpInFinal | OmpInExplicitTask
+    ) || needs_wide_settings(call)
+}
+
+/// Whether this call sets something that has no room in the usual word of settings.
+pub(crate) fn needs_wide_settings(call: RuntimeCall) -> bool {
+    matches!(
+        call,
+        RuntimeCall::OmpSetSchedule | RuntimeCall::OmpSetDefaultAllocator
     )
 }
 

@@ -141,16 +141,29 @@ impl CallGraph {
 
     /// The functions that may lead to a runtime call that `wanted` accepts.
     pub(crate) fn reaching_runtime(&self, wanted: impl Fn(RuntimeCall) -> bool) -> EntitySet<Func> {
-        self.reaching(
-            self.runtime_calls
-                .iter()
-                .filter(|&&(call, _)| wanted(call))
-                .map(|(_, site)| site.func),
-        )
+        self.reaching(self.callers_of(wanted))
+    }
+
+    /// The function of each runtime call that `wanted` accepts.
+    pub(crate) fn callers_of(
+        &self,
+        wanted: impl Fn(RuntimeCall) -> bool,
+    ) -> impl Iterator<Item = Func> {
+        let calls = self.runtime_calls.iter();
+        calls.filter_map(move |&(call, site)| wanted(call).then_some(site.func))
     }
 
     /// As [`CallGraph::reaching`], but only by the program's own calls, which stay in one region.
     pub(crate) fn callers(&self, targets: impl IntoIterator<Item = Func>) -> Callers {
+        self.callers_by(targets, &self.indirect_calls)
+    }
+
+    /// As [`CallGraph::callers`], but not through pointers.
+    pub(crate) fn direct_callers(&self, targets: impl IntoIterator<Item = Func>) -> Callers {
+        self.callers_by(targets, &[])
+    }
+
+    fn callers_by(&self, targets: impl IntoIterator<Item = Func>, indirect: &[Site]) -> Callers {
         let mut pending: Vec<Func> = targets.into_iter().collect();
         let (mut functions, mut include_pointers) = (EntitySet::new(), false);
         while let Some(func) = pending.pop() {
@@ -159,8 +172,8 @@ impl CallGraph {
             }
             pending.extend(self.calls(func).iter().map(|site| site.func));
             if !include_pointers && (self.escapes(func) || self.is_called_by_choice(func)) {
-                include_pointers = true;
-                pending.extend(self.indirect_calls().iter().map(|site| site.func));
+                include_pointers = !indirect.is_empty();
+                pending.extend(indirect.iter().map(|site| site.func));
             }
         }
         Callers {

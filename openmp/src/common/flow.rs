@@ -7,9 +7,19 @@ use ompir_ir::{Block, Body, Func, Inst, Module, Op};
 
 use super::body_of;
 
+pub(crate) fn block_of(body: &Body, inst: Inst) -> Block {
+    body.block_of(inst).expect("the instruction is in a block")
+}
+
+pub(crate) fn blocks_of(body: &Body, insts: &[Inst]) -> EntitySet<Block> {
+    let mut blocks = EntitySet::new();
+    blocks.extend(insts.iter().map(|&inst| block_of(body, inst)));
+    blocks
+}
+
 /// Splits the block of `inst` before it, unless it is all that a block other than the entry does.
 pub(crate) fn start_block_at(body: &mut Body, inst: Inst) -> Block {
-    let block = body.block_of(inst).expect("the instruction is in a block");
+    let block = block_of(body, inst);
     let is_first = body.previous_inst(inst).is_none() && block != body.entry();
     if is_first {
         block
@@ -33,7 +43,7 @@ pub(crate) fn end_block_at(body: &mut Body, inst: Inst) {
 
 /// Slots of fixed size stay in the entry block.
 fn split_before(body: &mut Body, inst: Inst) -> Block {
-    let block = body.block_of(inst).expect("the instruction is in a block");
+    let block = block_of(body, inst);
     let tail = body.split_block_before(inst, None);
     let branch = body.append_branch(block, tail);
     if block == body.entry() {
@@ -82,6 +92,22 @@ pub(crate) fn blocks_between(
     between
 }
 
+/// The `allowed` blocks that are joined to one of `starts` by edges between such, in either direction.
+pub(crate) fn connected_blocks(
+    body: &Body,
+    starts: impl IntoIterator<Item = Block>,
+    allowed: impl Fn(Block) -> bool,
+) -> EntitySet<Block> {
+    let (cfg, mut connected) = (body.cfg(), EntitySet::new());
+    let mut pending: Vec<Block> = starts.into_iter().collect();
+    while let Some(block) = pending.pop() {
+        if allowed(block) && cfg.is_reachable(block) && connected.insert(block) {
+            pending.extend(cfg.successors(block).iter().chain(cfg.predecessors(block)));
+        }
+    }
+    connected
+}
+
 /// The blocks from which every path ends in `unreachable`.
 pub(crate) fn doomed_blocks(body: &Body) -> EntitySet<Block> {
     let (cfg, mut doomed) = (body.cfg(), EntitySet::new());
@@ -101,29 +127,29 @@ pub(crate) fn doomed_blocks(body: &Body) -> EntitySet<Block> {
     doomed
 }
 
-/// Inlines those of `calls` in `func` whose callee is `wanted`, and then the same in the copies.
-/// Says whether there were any.
+/// Inlines those of `calls` in `func` whose callee is `wanted`, and then the same in the copies, but no
+/// function into a copy of itself.
 pub(crate) fn inline_calls(
     module: &mut Module,
     func: Func,
     calls: Vec<Inst>,
     wanted: impl Fn(Func) -> bool,
-) -> bool {
-    /// These end a recursion, and keep a tree of calls from growing exponentially.
-    const DEEPEST: u32 = 8;
+) {
+    /// This keeps a tree of calls from growing exponentially.
     const MOST_INSTRUCTIONS: usize = 100_000;
-    let mut pending: VecDeque<_> = calls.into_iter().map(|call| (call, 0)).collect();
-    let mut has_changed = false;
-    while let Some((call, depth)) = pending.pop_front() {
+    // Each function that has been inlined, and the one of these that it was called in.
+    let mut copies: Vec<(Func, Option<usize>)> = Vec::new();
+    let mut pending: VecDeque<_> = calls.into_iter().map(|call| (call, None)).collect();
+    while let Some((call, within)) = pending.pop_front() {
         let body = body_of(module, func);
-        let has_room = depth < DEEPEST && body.inst_capacity() < MOST_INSTRUCTIONS;
-        if has_room
-            && module.direct_callee(body, call).is_some_and(&wanted)
+        if body.inst_capacity() < MOST_INSTRUCTIONS
+            && let Some(callee) = module.direct_callee(body, call).filter(|&to| wanted(to))
+            && std::iter::successors(within, |&copy: &usize| copies[copy].1)
+                .all(|copy| copies[copy].0 != callee)
             && let Some(inner) = ompir_opt::force_inline(module, func, call)
         {
-            pending.extend(inner.into_iter().map(|call| (call, depth + 1)));
-            has_changed = true;
+            pending.extend(inner.into_iter().map(|call| (call, Some(copies.len()))));
+            copies.push((callee, within));
         }
     }
-    has_changed
 }

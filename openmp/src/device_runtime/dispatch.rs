@@ -6,53 +6,64 @@ use ompir_ir::{Builder, Error, ErrorKind, Func, Module, RuntimeCall, Type, Value
 
 use super::context::Context;
 use super::entry::{call_before, for_counter, replace_call};
-use super::ordered::may_be_ordered;
 use crate::common::{CallGraph, Site, body_of};
 
 /// The cells of a loop's state.
 const CELLS: u64 = 11;
 
-/// `static` with and without a chunk size, `runtime` and `auto`.
-const STATIC_KINDS: [u128; 4] = [33, 34, 37, 38];
+/// The kinds of schedule.
+pub(super) const STATIC_CHUNKED: i128 = 33;
+pub(super) const STATIC_BLOCKS: i128 = 34;
+const RUNTIME: i128 = 37;
+const AUTO: i128 = 38;
 
-/// The functions that may lead to a loop whose threads share a counter.
-pub(super) fn reaching_desks(module: &Module, graph: &CallGraph) -> EntitySet<Func> {
-    let needs_desk = |&&(call, site): &&(RuntimeCall, Site)| {
-        let is_static = |kind| STATIC_KINDS.contains(&(kind & 0xff));
-        matches!(call, RuntimeCall::DispatchInit(_))
-            && (may_be_ordered(module, site)
-                || !module
-                    .as_unsigned(site.arguments(module)[2])
-                    .is_some_and(is_static))
-    };
-    graph.reaching(
-        graph
-            .runtime_calls()
-            .iter()
-            .filter(needs_desk)
-            .map(|(_, site)| site.func),
-    )
+/// Whether the `__kmpc_dispatch_init` at `site` may start a loop whose threads share a counter.
+pub(super) fn needs_desk(module: &Module, site: Site) -> bool {
+    let kind = module.as_unsigned(site.arguments(module)[2]);
+    match kind.map(|kind| kind as i128 & 0xff) {
+        Some(STATIC_CHUNKED | STATIC_BLOCKS | AUTO) => false,
+        Some(RUNTIME) => (module.find_function(RuntimeCall::OmpSetSchedule.name())).is_some(),
+        _ => true,
+    }
 }
 
-/// A kernel that never starts the runtime is one region, and clears its desks itself.
-pub(super) fn start_bare_kernels(
-    module: &mut Module,
-    reaching: &EntitySet<Func>,
-    started: &HashMap<Func, Context>,
-) {
-    for func in reaching.iter() {
-        if module[func].is_kernel() && !started.contains_key(&func) {
-            let body = body_of(module, func);
-            let inst = body
-                .first_inst(body.entry())
-                .expect("a block has a terminator");
-            call_before(
-                module,
-                Site { func, inst },
-                "__ompir_loops_begin",
-                Type::VOID,
-                &[],
-            );
+/// The functions that may lead to a loop that needs shared memory cleared before its region.
+pub(super) struct SharedLoops {
+    desks: EntitySet<Func>,
+    doacross: EntitySet<Func>,
+}
+
+impl SharedLoops {
+    pub(super) fn new(module: &Module, graph: &CallGraph) -> Self {
+        let with_desks = graph.runtime_calls().iter().filter(|&&(call, site)| {
+            matches!(call, RuntimeCall::DispatchInit(_)) && needs_desk(module, site)
+        });
+        Self {
+            desks: graph.reaching(with_desks.map(|(_, site)| site.func)),
+            doacross: graph.reaching_runtime(|call| call == RuntimeCall::DoacrossInit),
+        }
+    }
+
+    /// Whether `region`, or any if it is unknown, has desks, and whether it has a doacross loop.
+    pub(super) fn flags(&self, module: &Module, region: Option<Func>) -> [Value; 2] {
+        [&self.desks, &self.doacross].map(|reaching| {
+            let has = region.map_or(!reaching.is_empty(), |region| reaching.contains(region));
+            module.const_bool(has).into()
+        })
+    }
+
+    /// A kernel that never starts the runtime is one region, and clears that memory itself.
+    pub(super) fn start_bare_kernels(&self, module: &mut Module, started: &HashMap<Func, Context>) {
+        let others = (self.doacross.iter()).filter(|&func| !self.desks.contains(func));
+        for func in self.desks.iter().chain(others) {
+            if module[func].is_kernel() && !started.contains_key(&func) {
+                let body = body_of(module, func);
+                let inst = body
+                    .first_inst(body.entry())
+                    .expect("a block has a terminator");
+                let (site, flags) = (Site { func, inst }, self.flags(module, Some(func)));
+                call_before(module, site, "__ompir_loops_begin", Type::VOID, &flags);
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Calling the library's own entry points.
 
-use ompir_ir::{Builder, Module, Signature, Type, Value};
+use ompir_ir::{Builder, Inst, Module, Signature, Type, Value};
 
 use crate::common::Site;
 
@@ -30,6 +30,10 @@ pub(super) fn replace_call(module: &mut Module, site: Site, name: &str, argument
         arguments,
     );
     site.replace(module, result);
+}
+
+pub(super) fn instruction(call: Value) -> Inst {
+    call.as_inst().expect("a call is an instruction")
 }
 
 /// The name of the version of a template entry point for a counter of type `counter`.

@@ -19,17 +19,27 @@ pub(super) enum Primitive {
     Enter,
     Lockstep,
     HasSettings,
+    HasWideSettings,
     KnownZero,
 }
 
 impl Primitive {
-    pub(super) const ALL: [(Self, &str); 5] = [
+    pub(super) const ALL: [(Self, &str); 6] = [
         (Self::Context, "__ompir_context"),
         (Self::Enter, "__ompir_enter"),
         (Self::Lockstep, "__ompir_lockstep"),
         (Self::HasSettings, "__ompir_has_settings"),
+        (Self::HasWideSettings, "__ompir_has_wide_settings"),
         (Self::KnownZero, "__ompir_known_zero"),
     ];
+}
+
+/// The most that a kernel of the module keeps for its tasks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Settings {
+    None,
+    Narrow,
+    Wide,
 }
 
 #[derive(Clone, Default)]
@@ -43,12 +53,11 @@ enum Role {
 /// What becomes of a call to each function.
 pub(super) struct Roles {
     of: SecondaryMap<Func, Role>,
-    /// The answer to [`Primitive::HasSettings`].
-    has_settings: bool,
+    settings: Settings,
 }
 
 impl Roles {
-    pub(super) fn new(module: &Module, expanded: &[Func], has_settings: bool) -> Self {
+    pub(super) fn new(module: &Module, expanded: &[Func], settings: Settings) -> Self {
         let mut roles = SecondaryMap::new();
         for &func in expanded {
             roles[func] = Role::Expanded;
@@ -63,7 +72,7 @@ impl Roles {
         }
         Self {
             of: roles,
-            has_settings,
+            settings,
         }
     }
 
@@ -231,7 +240,10 @@ impl<'a> Expander<'a> {
         match self.roles.of[callee] {
             Role::Primitive(Primitive::Context) => Some(context),
             Role::Primitive(Primitive::Lockstep) => truth(module.target() == Some(Target::Amdgcn)),
-            Role::Primitive(Primitive::HasSettings) => truth(self.roles.has_settings),
+            Role::Primitive(Primitive::HasSettings) => truth(self.roles.settings != Settings::None),
+            Role::Primitive(Primitive::HasWideSettings) => {
+                truth(self.roles.settings == Settings::Wide)
+            }
             Role::Primitive(Primitive::KnownZero) => truth(module.is_zero(arguments[0])),
             Role::Primitive(Primitive::Enter) => {
                 self.entered = Some(arguments[0]);

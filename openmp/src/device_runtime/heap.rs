@@ -15,6 +15,8 @@ const UNKNOWN_NEEDS: [[u64; 2]; 4] = [
     [32 * MIB, 8 * MIB],
     [0, 0],
 ];
+/// The pools of a module that allocates for itself, with `omp_alloc` or the like.
+const PROGRAM_POOLS: [u64; 4] = [8 * MIB, 8 * MIB, 8 * MIB, 32 * MIB];
 /// A pool has room for a full GPU of about this size, or else is as large as it may be.
 const RESIDENT_TEAMS: u64 = 4096;
 const RESIDENT_THREADS: u64 = 1 << 19;
@@ -94,15 +96,17 @@ fn needs(module: &Module) -> Result<[Need; 4], Error> {
         need.reserve = need.reserve.saturating_add(block * in_team);
         need.pool = need.pool.saturating_add(block * resident);
     }
-    let tries = !calls_of("__ompir_heap_try").is_empty();
+    if !calls_of("__ompir_heap_try").is_empty() {
+        for (need, pool) in needs.iter_mut().zip(PROGRAM_POOLS) {
+            need.pool = need.pool.max(pool);
+        }
+    }
     for (need, [reserve, pool]) in needs.iter_mut().zip(UNKNOWN_NEEDS) {
         if need.reserve > 0 {
             need.reserve = need.reserve.saturating_mul(2).max(LEAST_RESERVE);
         }
         if is_unknown {
             need.reserve = need.reserve.saturating_add(reserve);
-        }
-        if is_unknown || tries {
             need.pool = need.pool.max(pool);
         }
     }

@@ -16,21 +16,17 @@ use crate::common::flow::{blocks_between, end_block_at, inline_calls};
 use crate::common::{CallGraph, Callers, Site, as_function, body_of};
 
 /// The first of the kinds of schedule that are ordered: `static` with a chunk size.
-const ORDERED_STATIC_CHUNKED: u128 = 65;
+const ORDERED_STATIC_CHUNKED: i128 = 65;
 
 /// Whether the `__kmpc_dispatch_init` at `site` may start an ordered loop.
-pub(super) fn may_be_ordered(module: &Module, site: Site) -> bool {
+fn may_be_ordered(module: &Module, site: Site) -> bool {
     let kind = module.as_unsigned(site.arguments(module)[2]);
-    kind.is_none_or(|kind| kind & 0xff >= ORDERED_STATIC_CHUNKED)
+    kind.is_none_or(|kind| kind as i128 & 0xff >= ORDERED_STATIC_CHUNKED)
 }
 
 /// The functions that lead to an `ordered` region.
 pub(super) fn reaching_regions(graph: &CallGraph) -> Callers {
-    let regions = graph
-        .runtime_calls()
-        .iter()
-        .filter(|(call, _)| *call == RuntimeCall::Ordered);
-    graph.callers(regions.map(|(_, site)| site.func))
+    graph.callers(graph.callers_of(|call| call == RuntimeCall::Ordered))
 }
 
 /// Brings each `ordered` region into the function of its loop. Keeps `graph` up to date.
@@ -40,15 +36,9 @@ pub(super) fn gather(module: &mut Module, graph: &mut CallGraph) {
         return;
     }
     // Flang does not say that a loop is ordered; only its body shows it.
-    for &(call, site) in graph.runtime_calls() {
-        if let RuntimeCall::ForStaticLoop(counter) = call
-            && let Some(body) = as_function(module, site.arguments(module)[1])
-            && ordering.contains(body)
-            && *module.signature(body) == Signature::new(Type::VOID, [counter.ty(), Type::PTR])
-        {
-            fetch_chunks(module, site, counter, body);
-        }
-    }
+    expand_callback_loops(module, graph, ORDERED_STATIC_CHUNKED, |body| {
+        ordering.contains(body)
+    });
     *graph = CallGraph::new(module);
     for calls in graph
         .runtime_calls()
@@ -63,8 +53,26 @@ pub(super) fn gather(module: &mut Module, graph: &mut CallGraph) {
     *graph = CallGraph::new(module);
 }
 
-/// Replaces the callback loop at `site` with the loop that clang makes for `ordered`.
-fn fetch_chunks(module: &mut Module, site: Site, counter: Counter, body: Func) {
+/// Replaces each worksharing loop whose callback is `wanted` with the loop that clang makes for a
+/// schedule of this `kind`.
+pub(super) fn expand_callback_loops(
+    module: &mut Module,
+    graph: &CallGraph,
+    kind: i128,
+    wanted: impl Fn(Func) -> bool,
+) {
+    for &(call, site) in graph.runtime_calls() {
+        if let RuntimeCall::ForStaticLoop(counter) = call
+            && let Some(body) = as_function(module, site.arguments(module)[1])
+            && wanted(body)
+            && *module.signature(body) == Signature::new(Type::VOID, [counter.ty(), Type::PTR])
+        {
+            fetch_chunks(module, site, counter, kind, body);
+        }
+    }
+}
+
+fn fetch_chunks(module: &mut Module, site: Site, counter: Counter, kind: i128, body: Func) {
     use RuntimeCall::{DispatchFini, DispatchInit, DispatchNext};
     let [init, next, fini] = [DispatchInit, DispatchNext, DispatchFini]
         .map(|call| module.runtime_function(call(counter)));
@@ -74,10 +82,7 @@ fn fetch_chunks(module: &mut Module, site: Site, counter: Counter, body: Func) {
     site.edit(module, |b| {
         let ty = counter.ty();
         let [is_last, lower, upper, stride] = [Type::I32, ty, ty, ty].map(|ty| b.stack_slot(ty));
-        let (thread, kind) = (
-            b.zero(Type::I32),
-            b.int(Type::I32, ORDERED_STATIC_CHUNKED as i128),
-        );
+        let (thread, kind) = (b.zero(Type::I32), b.int(Type::I32, kind));
         let (last, one) = (b.sub(trips, 1), b.int(ty, 1));
         let chunk = b.intrinsic(Intrinsic::UMax, &[chunk, one]);
         b.call(

@@ -1,9 +1,9 @@
 //! Parallel regions, as the library starts them: through a function that unpacks their arguments.
 
-use cranelift_entity::EntitySet;
 use hashbrown::HashMap;
 use ompir_ir::{Align, Builder, Error, ErrorKind, Func, Module, Signature, Type};
 
+use super::dispatch::SharedLoops;
 use super::entry::replace_call;
 use crate::abi::region::{
     Parallel, THREAD_PARAMS, add_internal, add_wrapper_around, argument_count, call_outlined,
@@ -43,11 +43,10 @@ pub(super) fn add_unpacker(module: &mut Module, outlined: Option<Func>, count: u
 }
 
 /// Rewrites the calls that start regions. Gives the unpackers, which are expanded as the library is.
-/// The functions in `with_desks` may lead to a loop whose threads share a counter.
 pub(super) fn rewrite(
     module: &mut Module,
     graph: &CallGraph,
-    with_desks: &EntitySet<Func>,
+    loops: &SharedLoops,
 ) -> Result<Vec<Func>, Error> {
     let mut unpackers = Vec::new();
     let mut made = HashMap::new();
@@ -95,16 +94,20 @@ pub(super) fn rewrite(
             ..
         } = parallel;
         let region = module.address_of(*unpacker).into();
-        let has_loops = outlined.map_or(!with_desks.is_empty(), |outlined| {
-            with_desks.contains(outlined)
-        });
-        let has_loops = module.const_bool(has_loops).into();
+        let [has_desks, has_doacross] = loops.flags(module, outlined);
         replace_call(
             module,
             site,
             "__ompir_parallel",
             &[
-                condition, threads, region, wrapper, arguments, count, has_loops,
+                condition,
+                threads,
+                region,
+                wrapper,
+                arguments,
+                count,
+                has_desks,
+                has_doacross,
             ],
         );
     }

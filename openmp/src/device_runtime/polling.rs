@@ -66,8 +66,8 @@ fn sign_of(module: &Module, body: &Body, inst: Inst) -> Sign {
     use RuntimeCall::*;
     let is_own = |address| is_own_slot(module, body, address);
     match (body.op(inst), module.runtime_callee(body, inst)) {
-        (_, Some(DispatchNext(_) | Barrier | CancelBarrier)) => Sign::MovesOn,
-        (_, Some(Critical | CriticalWithHint | OmpSetLock)) => Sign::Locks,
+        (_, Some(DispatchNext(_) | DoacrossWait | Barrier | CancelBarrier)) => Sign::MovesOn,
+        (_, Some(Critical | CriticalWithHint | OmpSetLock | OmpSetNestLock)) => Sign::Locks,
         (_, Some(Flush)) | (Op::Fence(..), _) => Sign::Polls,
         (_, Some(call)) if call == OmpTaskyield || call.effect() <= RuntimeEffect::Local => {
             Sign::None

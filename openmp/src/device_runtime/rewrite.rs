@@ -4,11 +4,12 @@ use hashbrown::HashMap;
 use ompir_ir::{Builder, Error, Func, Intrinsic, Linkage, Module, Op, RuntimeCall, Target, Type};
 use smallvec::SmallVec;
 
+use super::claims::{Allocating, Waiter};
 use super::context::Context;
 use super::entry::replace_call;
 use super::stretches::Stretches;
 use super::waits::Waits;
-use super::{dispatch, ordered, tasks};
+use super::{dispatch, doacross, ordered, tasks};
 use crate::abi::kernel::{Kernel, KernelMode};
 use crate::abi::region;
 use crate::abi::shared_memory::needs_settings;
@@ -82,9 +83,18 @@ pub(super) fn kernels(
 }
 
 /// Rewrites the calls that are trivial, or need memory in their caller's frame or a loop around them.
-pub(super) fn calls(module: &mut Module, graph: &CallGraph, target: Target) -> Result<(), Error> {
+/// `started` is what [`kernels`] gave.
+pub(super) fn calls(
+    module: &mut Module,
+    graph: &CallGraph,
+    started: &HashMap<Func, Context>,
+    target: Target,
+) -> Result<(), Error> {
     let ordering = ordered::reaching_regions(graph);
-    let mut stretches = (target == Target::Amdgcn).then(|| Stretches::new(module, graph));
+    let mut stretches = (target == Target::Amdgcn)
+        .then(|| Stretches::new(module, graph, started))
+        .transpose()?;
+    let allocating = Allocating::new(module, graph);
     for calls in graph
         .runtime_calls()
         .chunk_by(|first, second| first.1.func == second.1.func)
@@ -96,6 +106,12 @@ pub(super) fn calls(module: &mut Module, graph: &CallGraph, target: Target) -> R
         if let Some(state) = state {
             loops.take_turns(module, &ordering, state, &mut waits);
         }
+        doacross::rewrite(module, calls, &mut waits)?;
+        let waiter = match &stretches {
+            Some(stretches) if stretches.has_more_than_sections(func, &waits) => Waiter::Neighbour,
+            _ => Waiter::Holder,
+        };
+        allocating.claim(module, func, &waits, waiter);
         match &mut stretches {
             Some(stretches) => stretches.interleave(module, func, &loops, waits)?,
             None => waits.spin(module, func),
@@ -112,7 +128,7 @@ pub(super) fn calls(module: &mut Module, graph: &CallGraph, target: Target) -> R
             answer_directly(module, call, site);
         }
     }
-    tasks::rewrite(module, graph)?;
+    tasks::rewrite(module, graph, |_| true)?;
     if let Some(printf) = module
         .find_function("printf")
         .filter(|&printf| target == Target::Nvptx && module.is_declaration(printf))

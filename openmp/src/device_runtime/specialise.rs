@@ -16,7 +16,7 @@ use ompir_ir::{
 };
 
 use super::context::Context;
-use super::expand::{Expander, Roles};
+use super::expand::{Expander, Roles, Settings};
 use crate::abi::kernel::MOST_THREADS;
 use crate::common::edit::{add_shared_variable, copy_function, mark_synchronising, synchronising};
 use crate::common::{CallGraph, as_function, body_of};
@@ -26,9 +26,14 @@ pub(super) fn run(
     module: &mut Module,
     expanded: &[Func],
     kernels: &HashMap<Func, Context>,
+    has_wide_settings: bool,
 ) -> Result<(), Error> {
-    let has_settings = kernels.values().any(|context| context.is_adjustable());
-    let roles = Roles::new(module, expanded, has_settings);
+    let settings = match kernels.values().any(|context| context.is_adjustable()) {
+        true if has_wide_settings => Settings::Wide,
+        true => Settings::Narrow,
+        false => Settings::None,
+    };
+    let roles = Roles::new(module, expanded, settings);
     let graph = CallGraph::new(module);
     // The library passes its context on to its callbacks.
     let calling_back = graph

@@ -3,134 +3,146 @@
 //! | A lane waits for | The stretch is |
 //! |---|---|
 //! | A critical section | The section |
-//! | Its turn | The ordered loop |
-//! | A lock | Each path from an attempt on a lock to an `omp_unset_lock` |
+//! | Its turn, or a sink | The ordered or doacross loop |
+//! | A lock | Each path from an attempt on a lock to its release |
+//! | A lock that may be [carried](Tenure::Carried) further | All the code around the attempt |
 //! | Whatever it [polls](polling) | All the code around that loop |
 //!
-//! The last two stop short of anything that all lanes must do together. A stretch is within one
-//! function, so [`gather`] inlines first.
+//! The last three stop short of anything that all lanes must do together. A stretch is within one
+//! function, so [`gather`](super::gather) inlines first, and [`hidden`] judges what it cannot.
 
 use cranelift_entity::EntitySet;
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::{
     Block, Body, Effects, Error, ErrorKind, Func, Inst, Intrinsic, Module, Op, Reachable,
-    RuntimeCall, Symbol, Value,
+    RuntimeCall, Symbol, Type,
 };
 
+use super::context::Context;
+use super::entry::{call_before, instruction};
 use super::lanes::{self, Edge, Pause};
-use super::waits::{Waits, repeat, replace_set_lock};
-use super::{ordered, polling};
+use super::tenure::Tenure;
+use super::waits::{LockCall, Waits, repeat, section};
+use super::{dispatch, hidden, ordered, polling};
 use crate::abi::region::{self, Parallel};
 use crate::common::flow::{
-    blocks_between, doomed_blocks, end_block_at, inline_calls, start_block_at,
+    block_of, blocks_between, blocks_of, connected_blocks, doomed_blocks, end_block_at,
+    start_block_at,
 };
 use crate::common::{CallGraph, Callers, Site, as_function, body_of};
-
-fn is_lock_call(call: RuntimeCall) -> bool {
-    use RuntimeCall::*;
-    matches!(call, OmpSetLock | OmpTestLock | OmpUnsetLock)
-}
-
-fn is_critical(call: RuntimeCall) -> bool {
-    matches!(call, RuntimeCall::Critical | RuntimeCall::CriticalWithHint)
-}
 
 /// Whether all lanes of a warp must make the call together.
 fn is_collective(call: RuntimeCall) -> bool {
     use RuntimeCall::*;
-    region::is_parallel(call)
-        || matches!(
-            call,
-            Barrier
-                | CancelBarrier
-                | BarrierSimpleSpmd
-                | BarrierSimpleGeneric
-                | Copyprivate
-                | ParallelReduce
-                | TeamsReduce
-                | TargetInit
-                | TargetDeinit
-                | KernelParallel
-                | KernelEndParallel
-        )
+    matches!(
+        call,
+        Barrier
+            | CancelBarrier
+            | BarrierSimpleSpmd
+            | BarrierSimpleGeneric
+            | Copyprivate
+            | ParallelReduce
+            | TeamsReduce
+            | TargetInit
+            | TargetDeinit
+            | KernelParallel
+            | KernelEndParallel
+    )
 }
 
-/// The functions that may run in a region and have a loop that polls.
-fn polling_functions(module: &Module, graph: &CallGraph) -> Vec<Func> {
+fn regions(module: &Module, graph: &CallGraph) -> impl Iterator<Item = Symbol> {
     let starts = graph
         .runtime_calls()
         .iter()
         .filter(|&&(call, site)| region::is_parallel(call) && site.exists(module));
-    let regions =
-        starts.filter_map(|&(_, site)| as_function(module, Parallel::at(module, site).outlined));
+    starts
+        .filter_map(|&(_, site)| as_function(module, Parallel::at(module, site).outlined))
+        .map(Symbol::Func)
+}
+
+/// The functions that may run in a region and have a loop that polls.
+pub(super) fn polling_functions(module: &Module, graph: &CallGraph) -> Vec<Func> {
     let polls = |&func: &Func| {
         (module[func].body.as_ref())
             .is_some_and(|body| !polling::back_edges(module, body).is_empty())
     };
-    Reachable::new(module, regions.map(Symbol::Func))
+    Reachable::new(module, regions(module, graph))
         .functions()
         .filter(polls)
         .collect()
 }
 
-/// Inlines the functions that poll or use locks into their callers, as far as a region or a task.
-/// Says whether anything has changed.
-pub(super) fn gather(module: &mut Module, graph: &CallGraph) -> bool {
-    let callers_of = |wanted: fn(RuntimeCall) -> bool| {
-        let calls = graph
-            .runtime_calls()
-            .iter()
-            .filter(move |&&(call, _)| wanted(call));
-        calls.map(|(_, site)| site.func)
-    };
-    let mut waiting = polling_functions(module, graph);
-    waiting.extend(callers_of(is_lock_call));
-    if waiting.is_empty() {
-        return false;
-    }
-    // A lane may wait for one of those inside a critical section, or the other way round.
-    waiting.extend(callers_of(is_critical));
-    let waiting = graph.callers(waiting);
-    let starting = graph.callers(callers_of(|call| call == RuntimeCall::TargetInit));
-    let is_lent = |func| !graph.mentions(func).is_empty() && !graph.escapes(func);
-    let moves = |func| waiting.contains(func) && !starting.contains(func) && !is_lent(func);
-    let stays = |func| !moves(func) || graph.calls(func).is_empty() || graph.escapes(func);
-    let mut has_changed = false;
-    for func in waiting.iter().filter(|&func| stays(func)) {
-        let calls = body_of(module, func).all_insts().collect();
-        has_changed |= inline_calls(module, func, calls, moves);
-    }
-    has_changed
+/// The functions that themselves do something that all lanes must do together.
+pub(super) fn collective_functions(module: &Module, graph: &CallGraph) -> Vec<Func> {
+    let has_own =
+        |(_, body): &(Func, &Body)| body.all_insts().any(|inst| crosses_lanes(body, inst));
+    let crossing = module.bodies().filter(has_own).map(|(func, _)| func);
+    graph.callers_of(is_collective).chain(crossing).collect()
 }
 
 /// What the functions of a module share while their stretches are found.
 pub(super) struct Stretches {
     /// The loops that poll, from before any call was replaced.
     polls: HashMap<Func, Vec<polling::BackEdge>>,
+    /// For each function that has locks, how long they are held.
+    tenures: HashMap<Func, Tenure>,
     /// The functions that lead to something that all lanes must do together.
     collective: Callers,
+    /// What several lanes may run, each for itself.
+    company: Reachable,
+    /// The calls that may lead to an attempt on a lock.
+    locking_calls: HashSet<Site>,
 }
 
 impl Stretches {
-    pub(super) fn new(module: &Module, graph: &CallGraph) -> Self {
+    /// `started` are the kernels that start the runtime. Any other is one region.
+    pub(super) fn new(
+        module: &Module,
+        graph: &CallGraph,
+        started: &HashMap<Func, Context>,
+    ) -> Result<Self, Error> {
         let polls: HashMap<_, _> = (polling_functions(module, graph).into_iter())
             .map(|func| (func, polling::back_edges(module, body_of(module, func))))
             .collect();
-        let calls = || graph.runtime_calls().iter();
-        let mut collective = Vec::new();
-        if !polls.is_empty() || calls().any(|&(call, _)| is_lock_call(call)) {
-            // A region that a lane starts while it has company is a nested one.
-            let meetings =
-                calls().filter(|&&(call, _)| is_collective(call) && !region::is_parallel(call));
-            collective.extend(meetings.map(|(_, site)| site.func));
-            let has_own =
-                |(_, body): &(Func, &Body)| body.all_insts().any(|inst| crosses_lanes(body, inst));
-            collective.extend(module.bodies().filter(has_own).map(|(func, _)| func));
+        let mut locking = Vec::from_iter(graph.callers_of(|call| LockCall::of(call).is_some()));
+        locking.dedup();
+        let has_sections = (graph
+            .callers_of(|call| call == RuntimeCall::EndCritical)
+            .next())
+        .is_some();
+        let (mut collective, mut company) = (Vec::new(), Reachable::default());
+        if !polls.is_empty() || !locking.is_empty() || has_sections {
+            let bare = (module.functions())
+                .filter(|func| module[*func].is_kernel() && !started.contains_key(func));
+            company = Reachable::new(module, regions(module, graph).chain(bare.map(Symbol::Func)));
+            collective = collective_functions(module, graph);
         }
-        Self {
+        let mut this = Self {
             polls,
-            collective: graph.callers(collective),
+            tenures: HashMap::new(),
+            collective: graph.direct_callers(collective),
+            locking_calls: hidden::locking_calls(module, graph, &company),
+            company,
+        };
+        for func in locking {
+            let tenure = Tenure::of(module, body_of(module, func), &this.fences(module, func));
+            this.tenures.insert(func, tenure);
         }
+        hidden::check_open_waits(
+            module,
+            graph,
+            &this.company,
+            |func| this.polls.contains_key(&func),
+            |func| matches!(this.tenures.get(&func), Some(Tenure::Carried)),
+        )?;
+        Ok(this)
+    }
+
+    /// Whether a lane of `func` may stand still in a critical section while others run outside it.
+    pub(super) fn has_more_than_sections(&self, func: Func, waits: &Waits) -> bool {
+        waits.attempts.len() > waits.sections.len()
+            || !waits.tests.is_empty()
+            || self.polls.contains_key(&func)
     }
 
     /// Sees to the functions that only poll, and so have no runtime calls.
@@ -149,68 +161,56 @@ impl Stretches {
         mut waits: Waits,
     ) -> Result<(), Error> {
         let polls = self.polls.remove(&func).unwrap_or_default();
-        let mut takers = [&waits.sets[..], &waits.tests].concat();
+        let takers = [&waits.sets[..], &waits.tests].concat();
         if waits.attempts.is_empty() && takers.is_empty() && polls.is_empty() {
             return Ok(());
         }
-        let needs_fences = !takers.is_empty() || !polls.is_empty();
-        let (fences, releasable) = edit(module, func, |body, module| {
-            let fences = if needs_fences {
-                self.fences(module, body)
-            } else {
-                Vec::new()
-            };
+        let (carried, last_unsets) = match self.tenures.remove(&func) {
+            Some(Tenure::Carried) => (&takers[..], Vec::new()),
+            Some(Tenure::Counted { last_unsets }) => (&[][..], last_unsets),
+            None => (&[][..], Vec::new()),
+        };
+        let is_open = !polls.is_empty() || !carried.is_empty();
+        if is_open {
+            waits.attempts.extend(try_desks(module, func));
+        }
+        let fences = match is_open || !takers.is_empty() {
+            true => self.fences(module, func),
+            false => Vec::new(),
+        };
+        let result = edit(module, func, |body, module| {
             // The entry block cannot be in a stretch, and the branch that parts the lanes may be there.
-            if let Some(first) = body.first_inst(body.entry()).filter(|_| !polls.is_empty()) {
+            if let Some(first) = body.first_inst(body.entry()).filter(|_| is_open) {
                 start_block_at(body, first);
             }
-            for &inst in fences.iter().chain(&takers) {
-                start_block_at(body, inst);
-            }
-            let ends = fences.iter().chain(&takers).chain(&waits.releases);
-            for &inst in ends
-                .filter(|&&inst| body.next_inst(inst).is_some())
-                .collect::<Vec<_>>()
-            {
-                end_block_at(body, inst);
-            }
-            let releasable = blocks_with_locks(body, &takers, &waits.unsets, &fences);
-            (fences, releasable)
-        });
-        // An `omp_set_lock` that no stretch can hold stays, and is refused by name if it is reached.
-        takers.clone_from(&waits.tests);
-        for &inst in &waits.sets {
-            if releasable.contains(block_of(body_of(module, func), inst)) {
-                takers.push(replace_set_lock(module, Site { func, inst }));
-                waits.attempts.extend(takers.last());
-            }
-        }
-        let result = edit(module, func, |body, module| {
-            let mut pauses = HashMap::new();
-            for &attempt in &waits.attempts {
-                let block = repeat(module, body, attempt);
-                pauses.insert((block, block), Pause::Round);
-            }
-            // The program may test a lock in a loop of its own.
-            pauses.extend(
-                waits
-                    .tests
-                    .iter()
-                    .map(|&test| (edge_after(body, test), Pause::Round)),
-            );
-            let polls: Vec<Edge> = polls
+            let mut pauses = cut(module, body, &waits, &fences);
+            let polls = polls
                 .iter()
-                .map(|&(branch, to)| (block_of(body, branch), to))
-                .collect();
-            pauses.extend(polls.iter().map(|&edge| (edge, Pause::Round)));
+                .map(|&(branch, to)| (block_of(body, branch), to));
+            pauses.extend(polls.clone().map(|edge| (edge, Pause::Round)));
 
             let doomed = doomed_blocks(body);
-            let mut inside = blocks_with_locks(body, &takers, &waits.unsets, &fences);
+            let open = (polls.map(|edge| edge.0))
+                .chain(carried.iter().map(|&taker| block_of(body, taker)));
+            let mut inside = blocks_around(body, open, &fences, &doomed);
+            inside.extend(
+                blocks_with_locks(body, &takers, &waits.unsets, &last_unsets, &fences).iter(),
+            );
             inside.extend(loops.blocks(body).iter());
-            inside.extend(blocks_around(body, &polls, &fences, &doomed).iter());
+            inside.extend(waits.nests.blocks(body).iter());
             let has_only_sections = inside.is_empty();
-            for &(attempt, lock) in &waits.sections {
-                inside.extend(section(module, body, attempt, lock, &doomed)?);
+            let sections = sections(module, body, &waits, &doomed)?;
+            inside.extend(sections.iter().flatten().copied());
+            if !has_only_sections {
+                let openings = waits.sections.iter().map(|opening| opening.0);
+                let takers: Vec<Inst> = openings.chain(takers.iter().copied()).collect();
+                for inst in inside.iter().flat_map(|block| body.insts(block)) {
+                    if self.locking_calls.contains(&Site { func, inst }) {
+                        hidden::check_locking_call(
+                            module, body, inst, &inside, &takers, &sections,
+                        )?;
+                    }
+                }
             }
             match stack_pointer_move(body, &inside) {
                 Some(inst) if !has_only_sections => {
@@ -233,8 +233,11 @@ impl Stretches {
     }
 
     /// What all lanes must do together, which includes returning.
-    fn fences(&self, module: &Module, body: &Body) -> Vec<Inst> {
+    fn fences(&self, module: &Module, func: Func) -> Vec<Inst> {
+        let body = body_of(module, func);
         let is_fence = |&inst: &Inst| match module.runtime_callee(body, inst) {
+            // A region that a lane starts while it has company is a nested one.
+            Some(call) if region::is_parallel(call) => !self.company.contains(func.into()),
             Some(call) => is_collective(call),
             None => {
                 body.op(inst) == Op::Ret
@@ -246,55 +249,90 @@ impl Stretches {
     }
 }
 
-fn blocks_of(body: &Body, insts: &[Inst]) -> EntitySet<Block> {
-    let mut blocks = EntitySet::new();
-    blocks.extend(insts.iter().map(|&inst| block_of(body, inst)));
-    blocks
+/// A lane that is many loops ahead waits for a desk that another has yet to leave. Gives attempts that
+/// do so without spinning.
+fn try_desks(module: &mut Module, func: Func) -> Vec<Inst> {
+    let body = body_of(module, func);
+    let needs_desk = |&site: &Site| {
+        let call = module.runtime_callee(body, site.inst);
+        matches!(call, Some(RuntimeCall::DispatchInit(_))) && dispatch::needs_desk(module, site)
+    };
+    let sites = body.all_insts().map(|inst| Site { func, inst });
+    (sites.filter(needs_desk).collect::<Vec<_>>().into_iter())
+        .map(|site| instruction(call_before(module, site, "__ompir_desk_try", Type::I1, &[])))
+        .collect()
 }
 
-/// The blocks on the way from one of `takers` to one of `unsets`, with no fence between.
+/// Gives the `fences` and the attempts blocks of their own, and ends one wherever else a lane may pause.
+/// Gives the edges on which it lets the others have the rest of a round.
+fn cut(module: &Module, body: &mut Body, waits: &Waits, fences: &[Inst]) -> HashMap<Edge, Pause> {
+    for &inst in fences.iter().chain(&waits.tests) {
+        start_block_at(body, inst);
+    }
+    let ends = [fences, &waits.tests, &waits.steps, &waits.releases];
+    for &inst in ends.into_iter().flatten() {
+        if body.next_inst(inst).is_some() {
+            end_block_at(body, inst);
+        }
+    }
+    let repeated = (waits.attempts.iter()).map(|&attempt| repeat(module, body, attempt));
+    let mut edges: Vec<Edge> = repeated.map(|block| (block, block)).collect();
+    // The program may test a lock in a loop of its own.
+    let passing = waits.tests.iter().chain(&waits.steps);
+    edges.extend(passing.map(|&call| edge_after(body, call)));
+    edges.into_iter().map(|edge| (edge, Pause::Round)).collect()
+}
+
+/// The blocks on the way from one of `takers` to one of `unsets`, with no fence or last unset between.
 fn blocks_with_locks(
     body: &Body,
     takers: &[Inst],
     unsets: &[Inst],
+    last_unsets: &[Inst],
     fences: &[Inst],
 ) -> EntitySet<Block> {
-    let [takers, unsets, fences] = [takers, unsets, fences].map(|insts| blocks_of(body, insts));
+    let [takers, unsets, last_unsets, fences] =
+        [takers, unsets, last_unsets, fences].map(|insts| blocks_of(body, insts));
     blocks_between(
         body,
         takers.iter(),
-        |_, to| !fences.contains(to),
+        |from, to| !last_unsets.contains(from) && !fences.contains(to),
         unsets.iter(),
     )
 }
 
-/// The blocks that are connected to one of `polls`, with no fence between. Where nothing is known of
+/// The blocks that are connected to one of `waits`, with no fence between. Where nothing is known of
 /// what a lane waits for, any of them may provide it.
 fn blocks_around(
     body: &Body,
-    polls: &[Edge],
+    waits: impl Iterator<Item = Block>,
     fences: &[Inst],
     doomed: &EntitySet<Block>,
 ) -> EntitySet<Block> {
-    let (cfg, fences, mut around) = (body.cfg(), blocks_of(body, fences), EntitySet::new());
-    let mut pending: Vec<Block> = polls.iter().map(|edge| edge.0).collect();
-    while let Some(block) = pending.pop() {
-        let is_barred = block == body.entry() || fences.contains(block) || doomed.contains(block);
-        if !is_barred && cfg.is_reachable(block) && around.insert(block) {
-            pending.extend(cfg.successors(block).iter().chain(cfg.predecessors(block)));
-        }
-    }
-    around
+    let fences = blocks_of(body, fences);
+    connected_blocks(body, waits, |block| {
+        block != body.entry() && !fences.contains(block) && !doomed.contains(block)
+    })
+}
+
+fn sections(
+    module: &Module,
+    body: &Body,
+    waits: &Waits,
+    doomed: &EntitySet<Block>,
+) -> Result<Vec<HashSet<Block>>, Error> {
+    let message = "on an AMD GPU, a critical section must end in the function that starts it";
+    let blocks = |&opening: &(Inst, _)| {
+        section(module, body, opening, doomed)
+            .ok_or_else(|| body.error_at(module, opening.0, ErrorKind::Unsupported, message))
+    };
+    waits.sections.iter().map(blocks).collect()
 }
 
 fn edit<R>(module: &mut Module, func: Func, edit: impl FnOnce(&mut Body, &Module) -> R) -> R {
     module
         .edit_body(func, edit)
         .expect("the function has calls")
-}
-
-fn block_of(body: &Body, inst: Inst) -> Block {
-    body.block_of(inst).expect("the call is in a block")
 }
 
 /// The edge that a lane takes once the call that ends a block has succeeded.
@@ -325,36 +363,4 @@ fn stack_pointer_move(body: &Body, blocks: &EntitySet<Block>) -> Option<Inst> {
         .iter()
         .flat_map(|block| body.insts(block))
         .find(|&inst| allocates(inst) || restores(inst))
-}
-
-/// The blocks of the critical section that `attempt` opens.
-fn section(
-    module: &Module,
-    body: &Body,
-    attempt: Inst,
-    lock: Value,
-    doomed: &EntitySet<Block>,
-) -> Result<HashSet<Block>, Error> {
-    let ends_section = |block| {
-        let last = body
-            .terminator(block)
-            .and_then(|last| body.previous_inst(last));
-        last.is_some_and(|last| {
-            module.runtime_callee(body, last) == Some(RuntimeCall::EndCritical)
-                && body.call_arguments(last)[2] == lock
-        })
-    };
-    let (mut blocks, mut pending) = (HashSet::new(), vec![block_of(body, attempt)]);
-    while let Some(block) = pending.pop() {
-        if doomed.contains(block) || !blocks.insert(block) || ends_section(block) {
-            continue;
-        }
-        if body.successors(block).is_empty() {
-            let message =
-                "on an AMD GPU, a critical section must end in the function that starts it";
-            return Err(body.error_at(module, attempt, ErrorKind::Unsupported, message));
-        }
-        pending.extend(body.successors(block));
-    }
-    Ok(blocks)
 }

@@ -1,14 +1,25 @@
 //! Tasks run at once, so a task's record need only last until the call that submits it returns.
 
-use ompir_ir::{Builder, Error, ErrorKind, Func, Module, Op, RuntimeCall, Signature, Type, Value};
+use ompir_ir::{
+    Builder, Error, ErrorKind, Func, Inst, Module, Op, RuntimeCall, Signature, Type, Value,
+};
 
 use super::entry::call_before;
 use crate::abi::region::add_internal;
+use crate::abi::shared_memory::needs_wide_settings;
 use crate::abi::task;
 use crate::common::{CallGraph, Site, as_function};
 use crate::repair::untied_tasks::TIED;
 
-pub(super) fn rewrite(module: &mut Module, graph: &CallGraph) -> Result<(), Error> {
+const GET_WIDE: &str = "__ompir_wide_settings";
+const SET_WIDE: &str = "__ompir_set_wide_settings";
+
+/// Rewrites the tasks whose entry point is `wanted`.
+pub(super) fn rewrite(
+    module: &mut Module,
+    graph: &CallGraph,
+    wanted: impl Fn(Option<Func>) -> bool,
+) -> Result<(), Error> {
     let is_direct = |site: Site| {
         let record = site.arguments(module)[2].as_inst();
         record.and_then(|record| module.runtime_callee(site.body(module), record))
@@ -16,10 +27,54 @@ pub(super) fn rewrite(module: &mut Module, graph: &CallGraph) -> Result<(), Erro
     };
     let is_all_traced = (graph.runtime_calls().iter())
         .all(|&(call, site)| call != RuntimeCall::OmpTask || is_direct(site));
-    let allocations = graph.runtime_calls().iter();
-    allocations
-        .filter(|(call, _)| *call == RuntimeCall::OmpTaskAlloc)
-        .try_for_each(|&(_, site)| rewrite_task(module, site, is_all_traced))
+    for &(call, site) in graph.runtime_calls() {
+        if call == RuntimeCall::OmpTaskAlloc
+            && wanted(as_function(module, site.arguments(module)[5]))
+        {
+            rewrite_task(module, site, is_all_traced)?;
+        }
+    }
+    Ok(())
+}
+
+/// Around the tasks that the builder runs itself, keeps the settings that its calls have no room for.
+pub(super) fn keep_wide_settings(module: &mut Module, graph: &CallGraph) -> Result<(), Error> {
+    if graph.callers_of(needs_wide_settings).next().is_none() {
+        return Ok(());
+    }
+    let calls = graph.runtime_calls().iter();
+    for &(_, end) in calls.filter(|(call, _)| *call == RuntimeCall::TaskLeave) {
+        let is_start = |&inst: &Inst| {
+            module.runtime_callee(end.body(module), inst) == Some(RuntimeCall::TaskEnter)
+        };
+        let Some(inst) = end.arguments(module)[0].as_inst().filter(is_start) else {
+            let message = "in a module that sets a schedule or an allocator, this must be given the result of @ompx_task_enter";
+            return Err(end.error(module, ErrorKind::Unsupported, message));
+        };
+        let wide = call_before(module, Site { inst, ..end }, GET_WIDE, Type::I64, &[]);
+        call_before(module, end, SET_WIDE, Type::VOID, &[wide]);
+    }
+    Ok(())
+}
+
+/// Starts a task before `site`, and gives the settings of its maker.
+fn enter(module: &mut Module, site: Site, flags: Value) -> [Value; 2] {
+    let enter = RuntimeCall::TaskEnter.name();
+    [
+        call_before(module, site, enter, Type::I32, &[flags]),
+        call_before(module, site, GET_WIDE, Type::I64, &[]),
+    ]
+}
+
+fn leave(module: &mut Module, site: Site, [narrow, wide]: [Value; 2]) {
+    call_before(module, site, SET_WIDE, Type::VOID, &[wide]);
+    call_before(
+        module,
+        site,
+        RuntimeCall::TaskLeave.name(),
+        Type::VOID,
+        &[narrow],
+    );
 }
 
 /// The runtime calls that are given the record that `allocation` makes, as far as `wanted` accepts them.
@@ -61,7 +116,7 @@ struct Task {
     entry: Value,
     flags: Value,
     /// Where the settings of its maker are kept, if the front end runs it itself.
-    outer_settings: Option<Value>,
+    outer_settings: Option<[Value; 2]>,
 }
 
 fn rewrite_task(module: &mut Module, allocation: Site, is_all_traced: bool) -> Result<(), Error> {
@@ -137,17 +192,15 @@ fn rewrite_task(module: &mut Module, allocation: Site, is_all_traced: bool) -> R
         &[task, shared, stored_entry],
     );
     allocation.replace(module, task);
-    let outer_settings =
-        (beginnings.first()).map(|(_, site)| site.edit(module, |b| b.stack_slot(Type::I32)));
-    for (&(_, site), slot) in beginnings.iter().zip(outer_settings.into_iter().cycle()) {
-        let outer = call_before(
-            module,
-            site,
-            RuntimeCall::TaskEnter.name(),
-            Type::I32,
-            &[flags],
-        );
-        site.edit(module, |b| b.store(outer, slot));
+    let outer_settings = (beginnings.first()).map(|(_, site)| {
+        site.edit(module, |b| {
+            [Type::I32, Type::I64].map(|ty| b.stack_slot(ty))
+        })
+    });
+    for (&(_, site), slots) in beginnings.iter().zip(outer_settings.into_iter().cycle()) {
+        for (outer, slot) in enter(module, site, flags).into_iter().zip(slots) {
+            site.edit(module, |b| b.store(outer, slot));
+        }
     }
     let task = Task {
         record: task,
@@ -164,9 +217,13 @@ fn rewrite_task(module: &mut Module, allocation: Site, is_all_traced: bool) -> R
     Ok(())
 }
 
+fn entry_signature() -> Signature {
+    Signature::new(Type::I32, [Type::I32, Type::PTR])
+}
+
 /// Flang's entry points give no result, and take no record if they need none.
 fn adapt_entry(module: &mut Module, entry: Value) -> Value {
-    let wanted = Signature::new(Type::I32, [Type::I32, Type::PTR]);
+    let wanted = entry_signature();
     let differs = |&func: &Func| {
         let signature = module.signature(func);
         *signature != wanted && wanted.params.starts_with(&signature.params)
@@ -204,9 +261,6 @@ fn run(module: &mut Module, call: RuntimeCall, site: Site, task: Task) {
         ..
     } = task;
     let given = site.arguments(module);
-    let perform = |module: &mut Module, name, arguments: &[Value]| {
-        call_before(module, site, name, Type::VOID, arguments);
-    };
     if is_taskloop(call) {
         let [lower, upper, step, _, clause, amount, .., duplicate] = given[4..] else {
             unreachable!("the signature was checked")
@@ -218,13 +272,24 @@ fn run(module: &mut Module, call: RuntimeCall, site: Site, task: Task) {
         let arguments = [
             record, bytes, entry, flags, lower, upper, step, clause, amount, strict, duplicate,
         ];
-        perform(module, "__ompir_taskloop", &arguments);
+        call_before(module, site, "__ompir_taskloop", Type::VOID, &arguments);
     } else if call != RuntimeCall::OmpTaskCompleteIf0 {
-        perform(module, "__ompir_task_run", &[record, entry, flags]);
-    } else if let Some(slot) = task.outer_settings {
+        let outer = enter(module, site, flags);
+        let ty = module.function_type(entry_signature());
+        site.edit(module, |b| {
+            let arguments = [b.zero(Type::I32), record];
+            match as_function(b.module, entry).filter(|&entry| b.module[entry].ty == ty) {
+                Some(entry) => b.call(entry, &arguments),
+                None => b.call_indirect(ty, entry, &arguments),
+            }
+        });
+        leave(module, site, outer);
+    } else if let Some([narrow, wide]) = task.outer_settings {
         // The front end has started an undeferred task itself.
-        let outer = site.edit(module, |b| b.load(Type::I32, slot));
-        perform(module, RuntimeCall::TaskLeave.name(), &[outer]);
+        let outer = site.edit(module, |b| {
+            [b.load(Type::I32, narrow), b.load(Type::I64, wide)]
+        });
+        leave(module, site, outer);
     }
 }
 

@@ -1,14 +1,38 @@
-//! The calls at which a thread waits for another: `critical`, locks and the turns of an ordered loop.
+//! The calls at which a thread waits for another: `critical`, locks, and the turns and sinks of loops.
 //!
 //! Each becomes a loop around an entry point that tries once. That is all for NVIDIA; AMD needs
 //! [`stretches`](super::stretches) too.
 
+use cranelift_entity::EntitySet;
+use hashbrown::HashSet;
 use ompir_ir::{
     Block, Body, Builder, Editor, Func, Inst, Module, RuntimeCall, Signature, Type, Value,
 };
 
+use super::doacross::Nests;
+use super::entry::instruction;
 use crate::common::Site;
-use crate::common::flow::start_block_at;
+use crate::common::flow::{block_of, start_block_at};
+
+/// What a call does to a simple or a nestable lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum LockCall {
+    Set,
+    Test,
+    Unset,
+}
+
+impl LockCall {
+    pub(super) fn of(call: RuntimeCall) -> Option<Self> {
+        use RuntimeCall::*;
+        match call {
+            OmpSetLock | OmpSetNestLock => Some(Self::Set),
+            OmpTestLock | OmpTestNestLock => Some(Self::Test),
+            OmpUnsetLock | OmpUnsetNestLock => Some(Self::Unset),
+            _ => None,
+        }
+    }
+}
 
 /// Where the threads in one function wait, and where they let others go on.
 #[derive(Default)]
@@ -17,17 +41,19 @@ pub(super) struct Waits {
     pub(super) attempts: Vec<Inst>,
     /// Those of them that open a critical section, each with its lock.
     pub(super) sections: Vec<(Inst, Value)>,
-    /// The calls after which another thread can go on.
-    pub(super) releases: Vec<Inst>,
-    /// The calls of `omp_set_lock`, which are yet to be replaced.
+    /// Those of them that set a lock.
     pub(super) sets: Vec<Inst>,
     pub(super) tests: Vec<Inst>,
     pub(super) unsets: Vec<Inst>,
+    /// The calls after which another thread can go on in this one's place.
+    pub(super) releases: Vec<Inst>,
+    /// Those after which another can go on beside it.
+    pub(super) steps: Vec<Inst>,
+    pub(super) nests: Nests,
 }
 
 impl Waits {
-    /// Notes the locks among `calls`, all the runtime calls of one function, and replaces those that
-    /// open a critical section.
+    /// Notes the locks among `calls`, all the runtime calls of one function, and replaces those that wait.
     pub(super) fn of_locks(module: &mut Module, calls: &[(RuntimeCall, Site)]) -> Self {
         use RuntimeCall::*;
         let is_clangs = calls.iter().any(|(call, _)| *call == WarpActiveThreadMask);
@@ -38,33 +64,33 @@ impl Waits {
         };
         let mut waits = Self::default();
         for &(call, site) in calls {
-            match call {
-                Critical | CriticalWithHint => {
+            match (call, LockCall::of(call)) {
+                (Critical | CriticalWithHint, _) => {
                     let lock = site.arguments(module)[2];
-                    let attempt = try_lock(module, site, lock, company);
-                    site.remove(module);
+                    let attempt = try_instead(module, site, lock, Some(company));
                     waits.sections.push((attempt, lock));
                     waits.attempts.push(attempt);
                 }
-                EndCritical => waits.releases.push(site.inst),
-                OmpSetLock => waits.sets.push(site.inst),
-                OmpTestLock => waits.tests.push(site.inst),
-                OmpUnsetLock => {
+                (EndCritical, _) => waits.releases.push(site.inst),
+                (_, Some(LockCall::Set)) => {
+                    let company = (call == OmpSetLock).then_some(Company::ForAnyLocks);
+                    let attempt = try_instead(module, site, site.arguments(module)[0], company);
+                    waits.sets.push(attempt);
+                    waits.attempts.push(attempt);
+                }
+                (_, Some(LockCall::Test)) => waits.tests.push(site.inst),
+                (_, Some(LockCall::Unset)) => {
                     waits.unsets.push(site.inst);
                     waits.releases.push(site.inst);
                 }
-                _ => {}
+                (_, None) => {}
             }
         }
         waits
     }
 
     /// Lets each thread spin by itself.
-    pub(super) fn spin(mut self, module: &mut Module, func: Func) {
-        for inst in self.sets {
-            self.attempts
-                .push(replace_set_lock(module, Site { func, inst }));
-        }
+    pub(super) fn spin(self, module: &mut Module, func: Func) {
         for attempt in self.attempts {
             module.edit_body(func, |body, module| repeat(module, body, attempt));
         }
@@ -80,28 +106,22 @@ enum Company {
     ForAnyLocks = 2,
 }
 
-/// Puts one attempt to take `lock` before `site`.
-fn try_lock(module: &mut Module, site: Site, lock: Value, company: Company) -> Inst {
-    let signature = Signature::new(Type::I1, [Type::PTR, Type::PTR, Type::I32]);
-    let callee = module.declare_function("__ompir_try_lock", signature);
+/// Replaces the call at `site` with one attempt to take `lock`. With no `company`, that is nestable.
+fn try_instead(module: &mut Module, site: Site, lock: Value, company: Option<Company>) -> Inst {
+    let (name, params): (_, &[Type]) = match company {
+        Some(_) => ("__ompir_try_lock", &[Type::PTR, Type::PTR, Type::I32]),
+        None => ("__ompir_try_nest_lock", &[Type::PTR, Type::PTR]),
+    };
+    let callee = module.declare_function(name, Signature::new(Type::I1, params.iter().copied()));
     let attempt = site.edit(module, |b| {
         let slept = b.stack_slot(Type::I32);
         b.store(0_i32, slept);
-        b.call(callee, &[lock, slept, b.int(Type::I32, company as i128)])
+        let mut arguments = vec![lock, slept];
+        arguments.extend(company.map(|company| b.int(Type::I32, company as i128)));
+        b.call(callee, &arguments)
     });
-    attempt.as_inst().expect("a call is an instruction")
-}
-
-/// Gives the attempt that takes the place of the `omp_set_lock` at `site`.
-pub(super) fn replace_set_lock(module: &mut Module, site: Site) -> Inst {
-    let attempt = try_lock(
-        module,
-        site,
-        site.arguments(module)[0],
-        Company::ForAnyLocks,
-    );
     site.remove(module);
-    attempt
+    instruction(attempt)
 }
 
 /// Gives `attempt` a block of its own, which repeats until it succeeds.
@@ -111,4 +131,34 @@ pub(super) fn repeat(module: &Module, body: &mut Body, attempt: Inst) -> Block {
     let next = body.split_block_before(after, None);
     Editor::at_end(module, body, block).cond_br(attempt.into(), next, block);
     block
+}
+
+/// The blocks of the critical section that `attempt` opens, unless it goes on beyond the function. The
+/// calls that close sections must end their blocks.
+pub(super) fn section(
+    module: &Module,
+    body: &Body,
+    (attempt, lock): (Inst, Value),
+    doomed: &EntitySet<Block>,
+) -> Option<HashSet<Block>> {
+    let ends_section = |block| {
+        let last = body
+            .terminator(block)
+            .and_then(|last| body.previous_inst(last));
+        last.is_some_and(|last| {
+            module.runtime_callee(body, last) == Some(RuntimeCall::EndCritical)
+                && body.call_arguments(last)[2] == lock
+        })
+    };
+    let (mut blocks, mut pending) = (HashSet::new(), vec![block_of(body, attempt)]);
+    while let Some(block) = pending.pop() {
+        if doomed.contains(block) || !blocks.insert(block) || ends_section(block) {
+            continue;
+        }
+        if body.successors(block).is_empty() {
+            return None;
+        }
+        pending.extend(body.successors(block));
+    }
+    Some(blocks)
 }

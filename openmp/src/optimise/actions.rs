@@ -115,9 +115,12 @@ impl Planner<'_> {
             | OmpSetNumThreads
             | OmpSetDynamic
             | OmpSetNested
+            | OmpSetSchedule
+            | OmpSetDefaultAllocator
             | OmpSetMaxActiveLevels => Ok(None),
             AllocShared | FreeShared | Alloc | AlignedAlloc | Free | OmpAlloc | OmpAlignedAlloc
-            | OmpFree | Flush | OmpGetWtime => Ok(Some(Action::Guard)),
+            | OmpCalloc | OmpAlignedCalloc | OmpRealloc | OmpDestroyAllocator | OmpFree | Flush
+            | OmpGetWtime => Ok(Some(Action::Guard)),
             // The body of a callback loop is a callee like any other.
             DistributeStaticLoop(_) | ForStaticLoop(_)
                 if loop_body(self.module, body, inst).is_some() =>

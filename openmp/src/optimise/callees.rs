@@ -302,6 +302,8 @@ fn is_for_team(call: RuntimeCall) -> bool {
                 | RuntimeCall::OmpSetNumThreads
                 | RuntimeCall::OmpSetMaxActiveLevels
                 | RuntimeCall::OmpSetNested
+                | RuntimeCall::OmpSetSchedule
+                | RuntimeCall::OmpSetDefaultAllocator
         )
 }
 

@@ -174,6 +174,7 @@ pub(super) fn merge_adjacent(optimiser: &mut Optimiser<'_>) {
                 | OmpSetSchedule
                 | OmpSetMaxActiveLevels
                 | OmpSetDefaultDevice
+                | OmpSetDefaultAllocator
         )
     });
     let module = &*optimiser.module;

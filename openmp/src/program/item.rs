@@ -93,7 +93,7 @@ impl From<Variable> for Item {
     }
 }
 
-/// Where `allocate` gets its memory. A GPU uses its stack or its shared memory for all of them.
+/// Where `allocate` gets its memory. A GPU uses its stack or its shared memory for all the predefined ones.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub enum Allocator {

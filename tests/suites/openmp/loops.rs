@@ -17,12 +17,10 @@ pub(crate) fn portable() -> Vec<Case> {
         unroll_and_simd,
         ordered,
         ordered_keeps_owners,
-        nowait_and_continue
+        nowait_and_continue,
+        doacross,
+        scan
     ]
-}
-
-pub(crate) fn host_only() -> Vec<Case> {
-    cases![doacross, scan]
 }
 
 /// The bits of the index, whether it is signed, start, stop, step, and whether the stop is included.
@@ -317,17 +315,20 @@ fn nowait_and_continue(b: &mut B<'_>, c: &mut Checks) {
 /// Pascal's triangle, as a wavefront.
 fn doacross(b: &mut B<'_>, c: &mut Checks) {
     for (shared, schedule) in [
-        (1, Schedule::STATIC.chunk(1)),
-        (1, Schedule::STATIC),
-        (2, Schedule::DYNAMIC),
+        (1, None),
+        (1, Some(Schedule::STATIC.chunk(2))),
+        (2, Some(Schedule::STATIC)),
+        (2, Some(Schedule::DYNAMIC)),
     ] {
         let grid = array(b, &[1; 144]);
+        let clauses = ParallelFor::new().doacross(shared);
         b.parallel_for(
-            ParallelFor::new().doacross(shared).schedule(schedule),
+            schedule.into_iter().fold(clauses, ParallelFor::schedule),
             [LoopRange::new(12, 144).step(12), LoopRange::new(1, 12)],
             |b, [row, column]| {
                 b.doacross_wait(&[-1, 0]);
                 b.doacross_wait(&[0, -1]);
+                b.doacross_wait(&[-1, 1]);
                 let here = b.add(row, column);
                 let [above, left] = [12, 1].map(|back| {
                     let index = b.sub(here, back);

@@ -50,12 +50,7 @@ fn portable() -> Vec<Case> {
 }
 
 fn host_cases() -> Vec<Case> {
-    let only_here = [
-        regions::host_only,
-        loops::host_only,
-        sharing::host_only,
-        cancellation::cases,
-    ];
+    let only_here = [regions::host_only, sharing::host_only, cancellation::cases];
     portable()
         .into_iter()
         .chain(only_here.iter().flat_map(|cases| cases()))

@@ -294,12 +294,6 @@ const ON_A_GPU: &[(&str, Build)] = &[
         b.target(TargetRegion::new(), |b| b.call(function, &[]));
         line
     }),
-    ("a doacross loop is not supported on gfx942", |b| {
-        let (clauses, range) = (For::new().doacross(1), LoopRange::up_to(4));
-        b.target_parallel(TargetParallel::new(), |b| {
-            here!(b.for_loop(clauses, range, |_, _| {}))
-        })
-    }),
     ("{ i8, i128 } has another layout on gfx942", |b| {
         let x = b.unset_variable(b.module().struct_type([Type::I8, Type::I128]));
         here!(b.target(TargetRegion::new().map(Map::to(x)), idle))

@@ -1,6 +1,6 @@
 //! Private copies and reductions.
 
-use ompir::ir::{IntPredicate, Intrinsic, Signedness, Variable};
+use ompir::ir::{IntPredicate, Intrinsic, RuntimeCall, Signedness, Variable};
 use ompir::openmp::*;
 use ompir::{Builder, Type, Value};
 
@@ -18,6 +18,7 @@ pub(crate) fn portable() -> Vec<Case> {
         array_reductions,
         custom_reduction,
         allocate,
+        own_allocator,
         type_that_amd_packs_tighter
     ]
 }
@@ -373,6 +374,25 @@ fn allocate(b: &mut B<'_>, c: &mut Checks) {
         });
     });
     c.holds(b, sum, 45);
+}
+
+fn own_allocator(b: &mut B<'_>, c: &mut Checks) {
+    const ALIGNMENT_TRAIT: i64 = 2;
+    let (traits, [faults]) = (array(b, &[ALIGNMENT_TRAIT, 512]), zeros(b));
+    let handle = b.call_runtime(
+        RuntimeCall::OmpInitAllocator,
+        &[0.into(), 1.into(), traits.into()],
+    );
+    b.parallel(Parallel::new().num_threads(3), |b| {
+        b.allocate(Allocator::Handle(handle), Type::I64, 3, |b, cells| {
+            b.store_element(1_i64, cells, 2);
+            let address = b.convert(cells, Type::I64, Signedness::Unsigned);
+            let excess = b.and(address, 511);
+            count_if_unequal(b, faults, excess, b.zero(Type::I64));
+        })
+    });
+    b.call_runtime(RuntimeCall::OmpDestroyAllocator, &[handle.into()]);
+    c.holds(b, faults, 0);
 }
 
 fn threadprivate(b: &mut B<'_>, c: &mut Checks) {

@@ -6,6 +6,7 @@
 
 mod counters;
 mod generic_kernels;
+mod hidden_waits;
 
 use std::path::Path;
 use std::process::Command;
@@ -99,7 +100,7 @@ fn main() {
             (is_fortran
                 || matches!(
                     &*name,
-                    "sharing" | "shared_locals" | "allocators" | "mended"
+                    "sharing" | "shared_locals" | "allocators" | "mended" | "scan"
                 ))
                 && setting.1 == FrontEnd::Optimised
         };
@@ -142,6 +143,11 @@ fn main() {
                 .map(|setting| in_setting(&name, &TOOLS, setting, test)),
         );
     }
+    trials.extend(hidden_waits::CASES.map(|case| {
+        trial(format!("hidden_waits::{}", case.0), &TOOLS, move || {
+            hidden_waits::is_refused(case)
+        })
+    }));
     let programs = std::env::var("OMPIR_RANDOM_KERNELS")
         .map_or(2, |count| count.parse().expect("a number of programs"));
     assert!(programs > 0, "OMPIR_RANDOM_KERNELS asks for no program");

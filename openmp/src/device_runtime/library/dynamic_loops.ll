@@ -52,34 +52,64 @@ done:
 }
 
 ; Starts a kernel that is one region from its first instruction.
-define void @__ompir_loops_begin() {
-  call void @loops.clear.together(i1 true)
+define void @__ompir_loops_begin(i1 %has.loops, i1 %has.doacross) {
+  call void @loops.clear.together(i1 %has.loops)
+  call void @progress.clear.own(i1 %has.doacross)
   call void @ompir.gpu.barrier()
   ret void
+}
+
+define internal ptr addrspace(3) @desk.next.loop() {
+  %thread = call i32 @ompir.gpu.thread.id.x()
+  %numbers = call ptr addrspace(3) @loops.word(i32 49)
+  %own = getelementptr inbounds i8, ptr addrspace(3) %numbers, i32 %thread
+  ret ptr addrspace(3) %own
+}
+
+; Whether all threads have left the loop that last had the desk for the one of this number.
+define internal i1 @desk.is.clear(i8 %narrow) {
+entry:
+  %number = zext i8 %narrow to i32
+  %count = call ptr addrspace(3) @loops.word(i32 48)
+  %ended = load atomic i32, ptr addrspace(3) %count syncscope("workgroup") acquire, align 4
+  %lead = sub i32 %number, %ended
+  %excess = and i32 %lead, 240
+  %is.clear = icmp eq i32 %excess, 0
+  br i1 %is.clear, label %clear, label %wait
+wait:
+  call void @ompir.gpu.sleep(i32 256)
+  ret i1 false
+clear:
+  ret i1 true
+}
+
+; Where a lane must not spin, the linker calls this ahead of a loop until it gives true.
+define i1 @__ompir_desk_try() {
+entry:
+  %is.alone = call i1 @team.is.alone()
+  br i1 %is.alone, label %alone, label %several
+alone:
+  ret i1 true
+several:
+  %own = call ptr addrspace(3) @desk.next.loop()
+  %number = load i8, ptr addrspace(3) %own, align 1
+  %is.clear = call i1 @desk.is.clear(i8 %number)
+  ret i1 %is.clear
 }
 
 ; Gives the index of the first word of the desk for this thread's next loop.
 define internal i32 @desk.enter() {
 entry:
-  %thread = call i32 @ompir.gpu.thread.id.x()
-  %numbers = call ptr addrspace(3) @loops.word(i32 49)
-  %own = getelementptr inbounds i8, ptr addrspace(3) %numbers, i32 %thread
+  %own = call ptr addrspace(3) @desk.next.loop()
   %narrow = load i8, ptr addrspace(3) %own, align 1
   %following = add i8 %narrow, 1
   store i8 %following, ptr addrspace(3) %own, align 1
-  %number = zext i8 %narrow to i32
-  %count = call ptr addrspace(3) @loops.word(i32 48)
   br label %look
 look:
-  %ended = load atomic i32, ptr addrspace(3) %count syncscope("workgroup") acquire, align 4
-  %lead = sub i32 %number, %ended
-  %excess = and i32 %lead, 240
-  %is.clear = icmp eq i32 %excess, 0
-  br i1 %is.clear, label %done, label %wait
-wait:
-  call void @ompir.gpu.sleep(i32 256)
-  br label %look
+  %is.clear = call i1 @desk.is.clear(i8 %narrow)
+  br i1 %is.clear, label %done, label %look
 done:
+  %number = zext i8 %narrow to i32
   %desk = and i32 %number, 15
   %index = mul nuw nsw i32 %desk, 3
   ret i32 %index
@@ -143,7 +173,38 @@ define internal i1 @policy.has(i32 %policy, i32 %bits) {
   ret i1 %set
 }
 
-; `runtime` and `auto` are `static, 1`.
+; The kind and the chunk size that a loop has, given those that it states. `auto` is `static, 1`.
+define internal i32 @kind.in.force(i32 %stated) {
+entry:
+  %is.runtime = icmp eq i32 %stated, 37
+  br i1 %is.runtime, label %ask, label %as.stated
+ask:
+  %schedule = call i32 @settings.schedule()
+  %chunk = call i32 @settings.chunk()
+  %set = and i32 %schedule, 7
+  %is.unchunked = icmp eq i32 %chunk, 0
+  %static = select i1 %is.unchunked, i32 34, i32 33
+  %is.dynamic = icmp eq i32 %set, 2
+  %is.guided = icmp eq i32 %set, 3
+  %unguided = select i1 %is.dynamic, i32 35, i32 %static
+  %kind = select i1 %is.guided, i32 36, i32 %unguided
+  ret i32 %kind
+as.stated:
+  ret i32 %stated
+}
+
+define internal iN @chunk.in.force.iN(i32 %kind, iN %stated) {
+entry:
+  %is.runtime = icmp eq i32 %kind, 37
+  br i1 %is.runtime, label %ask, label %as.stated
+ask:
+  %narrow = call i32 @settings.chunk()
+  %chunk = call iN @widen.iN(i32 %narrow)
+  ret iN %chunk
+as.stated:
+  ret iN %stated
+}
+
 define internal i32 @policy.of(i32 %kind, i1 %is.ordered) {
 entry:
   %order = select i1 %is.ordered, i32 4, i32 0
@@ -160,7 +221,7 @@ done:
   ret i32 %policy
 }
 
-define void @__ompir_dispatch_init.iN(ptr %state, i32 %schedule, iN %lower, iN %upper, iN %step, iN %asked) {
+define void @__ompir_dispatch_init.iN(ptr %state, i32 %schedule, iN %lower, iN %upper, iN %step, iN %stated.chunk) {
 entry:
   %is.normalised = icmp eq iN %step, 1
   call void @require(i1 %is.normalised)
@@ -176,7 +237,9 @@ entry:
   %stated = and i32 %schedule, 255
   %is.ordered = icmp uge i32 %stated, 65
   %plain = sub i32 %stated, 32
-  %kind = select i1 %is.ordered, i32 %plain, i32 %stated
+  %stated.kind = select i1 %is.ordered, i32 %plain, i32 %stated
+  %kind = call i32 @kind.in.force(i32 %stated.kind)
+  %asked = call iN @chunk.in.force.iN(i32 %stated.kind, iN %stated.chunk)
   %is.alone = call i1 @team.is.alone()
   br i1 %is.alone, label %alone, label %several
 alone:

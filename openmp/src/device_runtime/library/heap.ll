@@ -193,7 +193,7 @@ count:
   %is.ours = icmp eq i64 %old.tag, %tag
   br i1 %is.ours, label %joined, label %undo
 undo:
-  call void @heap.leave()
+  call void @__ompir_heap_leave()
   br label %fail
 joined:
   ret i1 true
@@ -202,7 +202,7 @@ fail:
 }
 
 ; Counts one block less, and with the last gives the reserves up.
-define internal void @heap.leave() {
+define void @__ompir_heap_leave() {
 entry:
   %old = atomicrmw add ptr addrspace(1) @heap.owner, i64 -1 syncscope("agent") release, align 8
   %count = trunc i64 %old to i32
@@ -216,14 +216,38 @@ done:
   ret void
 }
 
-define internal void @heap.release(ptr %memory, i64 %size) noinline {
+; Waits until the reserves are this team's, and keeps them so until `__ompir_heap_leave`. A thread does
+; this before it takes a lock under which it may allocate, so that it never waits for the heap while it
+; has what the reserves' team may be waiting for.
+define void @__ompir_heap_claim() noinline {
 entry:
-  %order = call i32 @heap.order(i64 %size)
+  br label %try
+try:
+  %pause = phi i32 [ 32, %entry ], [ %next.pause, %wait ]
+  %is.owner = call i1 @heap.join()
+  br i1 %is.owner, label %done, label %wait
+wait:
+  call void @sleep.about(i32 %pause)
+  %doubled = shl i32 %pause, 1
+  %next.pause = call i32 @llvm.umin.i32(i32 %doubled, i32 4096)
+  br label %try
+done:
+  ret void
+}
+
+define internal i32 @heap.offset(ptr %memory) {
   %global = addrspacecast ptr %memory to ptr addrspace(1)
   %address = ptrtoint ptr addrspace(1) %global to i64
   %start = ptrtoint ptr addrspace(1) @__ompir_heap to i64
   %wide.offset = sub i64 %address, %start
   %offset = trunc i64 %wide.offset to i32
+  ret i32 %offset
+}
+
+define internal void @heap.release(ptr %memory, i64 %size) noinline {
+entry:
+  %order = call i32 @heap.order(i64 %size)
+  %offset = call i32 @heap.offset(ptr %memory)
   %reserve = call i32 @heap.field(i32 %order, i32 1, i32 0)
   %is.reserved = icmp uge i32 %offset, %reserve
   %part = zext i1 %is.reserved to i32
@@ -238,7 +262,7 @@ entry:
   %old = atomicrmw add ptr addrspace(1) %word, i64 %negated syncscope("agent") release, align 8
   br i1 %is.reserved, label %leave, label %done
 leave:
-  call void @heap.leave()
+  call void @__ompir_heap_leave()
   br label %done
 done:
   ret void

@@ -42,6 +42,7 @@ body:
 define internal void @kernel.prepare(ptr %launch, i1 %allocates, i1 %reduces) {
 entry:
   call void @settings.set(i32 0)
+  call void @__ompir_set_wide_settings(i64 0)
   %any = or i1 %allocates, %reduces
   br i1 %any, label %choose, label %done
 choose:

@@ -55,15 +55,20 @@ ask:
   %taken = call i1 @lock.seize(ptr %lock)
   ret i1 %taken
 back.off:
+  call void @lock.back.off(ptr %slept)
+  br label %failed
+failed:
+  ret i1 false
+}
+
+define internal void @lock.back.off(ptr %slept) {
   %so.far = load i32, ptr %slept, align 4
   %time = add nuw nsw i32 %so.far, 32
   call void @sleep.about(i32 %time)
   %total = add nuw nsw i32 %so.far, %time
   %capped = call i32 @llvm.umin.i32(i32 %total, i32 4064)
   store i32 %capped, ptr %slept, align 4
-  br label %failed
-failed:
-  ret i1 false
+  ret void
 }
 
 define i32 @omp_test_lock(ptr %lock) {
@@ -92,8 +97,84 @@ define void @omp_init_lock_with_hint(ptr %lock, i32 %hint) {
 define void @omp_destroy_lock(ptr %lock) {
   ret void
 }
+@omp_destroy_nest_lock = alias void (), ptr @omp_destroy_lock
 
 define void @__kmpc_end_critical(ptr %location, i32 %thread, ptr %lock) {
   call void @omp_unset_lock(ptr %lock)
+  ret void
+}
+
+; A nestable lock has 64 bits: its owner's block, its owner's thread in 10, and its depth in the low 23.
+; It is 0 while it is free, and otherwise only its owner changes it.
+
+define internal i64 @nest.owner() {
+  %narrow.block = call i32 @ompir.gpu.block.id.x()
+  %narrow.thread = call i32 @ompir.gpu.thread.id.x()
+  %block = zext i32 %narrow.block to i64
+  %thread = zext i32 %narrow.thread to i64
+  %first = shl i64 %block, 10
+  %number = or i64 %first, %thread
+  %owner = shl i64 %number, 23
+  ret i64 %owner
+}
+
+; Gives the new depth, or 0.
+define i32 @omp_test_nest_lock(ptr %lock) {
+entry:
+  %owner = call i64 @nest.owner()
+  %seen = load atomic i64, ptr %lock syncscope("agent") monotonic, align 8
+  %is.free = icmp eq i64 %seen, 0
+  br i1 %is.free, label %ask, label %compare
+ask:
+  %once = or i64 %owner, 1
+  %outcome = cmpxchg ptr %lock, i64 0, i64 %once syncscope("agent") acquire monotonic, align 8
+  %taken = extractvalue { i64, i1 } %outcome, 1
+  %result = zext i1 %taken to i32
+  ret i32 %result
+compare:
+  %depth = xor i64 %seen, %owner
+  %is.ours = icmp ult i64 %depth, 8388608
+  br i1 %is.ours, label %deepen, label %failed
+deepen:
+  %has.room = icmp ne i64 %depth, 8388607
+  call void @require(i1 %has.room)
+  %deeper = add i64 %seen, 1
+  store atomic i64 %deeper, ptr %lock syncscope("agent") monotonic, align 8
+  %narrow = trunc i64 %depth to i32
+  %new.depth = add i32 %narrow, 1
+  ret i32 %new.depth
+failed:
+  ret i32 0
+}
+
+define i1 @__ompir_try_nest_lock(ptr %lock, ptr %slept) {
+entry:
+  %depth = call i32 @omp_test_nest_lock(ptr %lock)
+  %taken = icmp ne i32 %depth, 0
+  br i1 %taken, label %done, label %back.off
+back.off:
+  call void @lock.back.off(ptr %slept)
+  br label %done
+done:
+  ret i1 %taken
+}
+
+define void @omp_unset_nest_lock(ptr %lock) {
+  %seen = load atomic i64, ptr %lock syncscope("agent") monotonic, align 8
+  %depth = and i64 %seen, 8388607
+  %is.last = icmp ule i64 %depth, 1
+  %shallower = sub i64 %seen, 1
+  %new = select i1 %is.last, i64 0, i64 %shallower
+  store atomic i64 %new, ptr %lock syncscope("agent") release, align 8
+  ret void
+}
+
+define void @omp_init_nest_lock(ptr %lock) {
+  store atomic i64 0, ptr %lock syncscope("agent") release, align 8
+  ret void
+}
+
+define void @omp_init_nest_lock_with_hint(ptr %lock, i32 %hint) {
+  call void @omp_init_nest_lock(ptr %lock)
   ret void
 }

@@ -45,6 +45,18 @@ done:
   ret void
 }
 
+define void @omp_set_nest_lock(ptr %lock) {
+entry:
+  %slept = alloca i32, align 4
+  store i32 0, ptr %slept, align 4
+  br label %try
+try:
+  %taken = call i1 @__ompir_try_nest_lock(ptr %lock, ptr %slept)
+  br i1 %taken, label %done, label %try
+done:
+  ret void
+}
+
 define internal void @sleep.about(i32 %nanoseconds) {
   call void @ompir.gpu.sleep(i32 %nanoseconds)
   ret void

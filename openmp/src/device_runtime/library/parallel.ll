@@ -5,15 +5,18 @@
 @arguments.room = internal addrspace(3) global [24 x ptr] undef, align 8
 
 ; Stands for `__kmpc_parallel_51` and `_60`. `%region` takes the argument array; `%work` is what a
-; state machine knows the region by. `%has.loops` if it may reach a loop of `dynamic_loops.ll`.
-define void @__ompir_parallel(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops) {
+; state machine knows the region by. `%has.loops` if it may reach a loop of `dynamic_loops.ll`, and
+; `%has.doacross` one of `doacross.ll`.
+define void @__ompir_parallel(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops, i1 %has.doacross) {
   %outer = call i32 @settings.enter.region()
-  call void @run.region(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops)
+  %wide.outer = call i64 @__ompir_wide_settings()
+  call void @run.region(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops, i1 %has.doacross)
+  call void @__ompir_set_wide_settings(i64 %wide.outer)
   call void @settings.set(i32 %outer)
   ret void
 }
 
-define internal void @run.region(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops) {
+define internal void @run.region(i32 %if, i32 %threads, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops, i1 %has.doacross) {
 entry:
   %level = call i32 @context.level()
   %is.outermost = icmp eq i32 %level, 0
@@ -29,10 +32,11 @@ outermost:
   %is.generic = call i1 @context.is.generic()
   br i1 %is.generic, label %generic, label %spmd
 generic:
-  call void @run.on.workers(i32 %wanted, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops)
+  call void @run.on.workers(i32 %wanted, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops, i1 %has.doacross)
   ret void
 spmd:
   call void @loops.clear.together(i1 %has.loops)
+  call void @progress.clear.own(i1 %has.doacross)
   %wants.all = call i1 @__ompir_known_zero(i32 %wanted)
   br i1 %wants.all, label %block, label %part
 block:
@@ -97,7 +101,7 @@ ended:
 }
 
 ; A block of one warp has no workers, so the main thread must be able to run any region itself.
-define internal void @run.on.workers(i32 %wanted, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops) {
+define internal void @run.on.workers(i32 %wanted, ptr %region, ptr %work, ptr %arguments, i64 %count, i1 %has.loops, i1 %has.doacross) {
 entry:
   %size = call i32 @threads.granted(i32 %wanted)
   %is.alone = icmp eq i32 %size, 1
@@ -121,6 +125,7 @@ fork:
   store ptr %work, ptr addrspace(3) @work, align 8
   call void @settings.hand.down(i32 %size)
   call void @loops.clear(i1 %has.loops, i32 %size, i32 0, i32 1)
+  call void @progress.clear(i1 %has.doacross, i32 %size)
   call void @part.open(i32 %size)
   call void @ompir.gpu.barrier()
   call void @part.follow()

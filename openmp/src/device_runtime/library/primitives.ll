@@ -11,6 +11,8 @@ declare void @__ompir_enter(i32)
 declare i1 @__ompir_lockstep()
 ; Whether any kernel of the module keeps settings.
 declare i1 @__ompir_has_settings()
+; Whether any sets a schedule or a default allocator.
+declare i1 @__ompir_has_wide_settings()
 ; Whether the value is known to be zero at link time.
 declare i1 @__ompir_known_zero(i32)
 

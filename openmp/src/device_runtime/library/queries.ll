@@ -126,13 +126,6 @@ define void @omp_get_partition_place_nums(ptr %places) {
   ret void
 }
 
-; `schedule(runtime)` is `static, 1`.
-define void @omp_get_schedule(ptr %kind, ptr %chunk) {
-  store i32 1, ptr %kind, align 4
-  store i32 1, ptr %chunk, align 4
-  ret void
-}
-
 define void @omp_set_dynamic(i32 %enabled) {
   ret void
 }

@@ -66,7 +66,7 @@ define internal i32 @settings.enter.region() {
   ret i32 %old
 }
 
-; The main thread of a generic kernel gives its word to the first `%workers` threads.
+; The main thread of a generic kernel gives its settings to the first `%workers` threads.
 define internal void @settings.hand.down(i32 %workers) {
 entry:
   %adjustable = call i1 @context.is.adjustable()
@@ -74,11 +74,13 @@ entry:
 start:
   %word = call i32 @settings.get()
   %narrow = trunc i32 %word to i16
+  %wide = call i64 @__ompir_wide_settings()
   br label %store
 store:
   %worker = phi i32 [ 0, %start ], [ %next, %store ]
   %place = call ptr addrspace(3) @settings.of(i32 %worker)
   store i16 %narrow, ptr addrspace(3) %place, align 2
+  call void @wide.settings.store(i32 %worker, i64 %wide)
   %next = add nuw nsw i32 %worker, 1
   %more = icmp ult i32 %next, %workers
   br i1 %more, label %store, label %done

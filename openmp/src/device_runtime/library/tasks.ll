@@ -14,10 +14,12 @@ define void @__ompir_task_prepare(ptr %task, ptr %shared, ptr %entry) {
   ret void
 }
 
-; Where the linker has traced a task to its allocation, it calls the entry point directly.
-define void @__ompir_task_run(ptr %task, ptr %entry, i32 %flags) {
+; Where the linker has traced a task to its allocation, it does this itself.
+define internal void @task.run(ptr %task, ptr %entry, i32 %flags) {
   %outer = call i32 @ompx_task_enter(i32 %flags)
+  %wide.outer = call i64 @__ompir_wide_settings()
   %ignored = call i32 %entry(i32 0, ptr %task)
+  call void @__ompir_set_wide_settings(i64 %wide.outer)
   call void @ompx_task_leave(i32 %outer)
   ret void
 }
@@ -90,7 +92,7 @@ construct:
   call void %duplicate(ptr %task, ptr %pattern, i32 %last)
   br label %start
 start:
-  call void @__ompir_task_run(ptr %task, ptr %run, i32 %flags)
+  call void @task.run(ptr %task, ptr %run, i32 %flags)
   call void @__ompir_task_destroy(ptr %task, i32 %flags)
   %next.number = add i64 %number, 1
   br i1 %is.last, label %done, label %copy
@@ -102,7 +104,7 @@ done:
 define i32 @__kmpc_omp_task(ptr %location, i32 %thread, ptr %task) {
   %field = getelementptr inbounds i8, ptr %task, i64 8
   %entry = load ptr, ptr %field, align 8
-  call void @__ompir_task_run(ptr %task, ptr %entry, i32 0)
+  call void @task.run(ptr %task, ptr %entry, i32 0)
   ret i32 0
 }
 
@@ -126,10 +128,23 @@ define void @__kmpc_omp_taskwait_deps_51(ptr %location, i32 %thread, i32 %count,
   ret void
 }
 
-; The tasks of a taskgroup all run on its thread, so they can reduce straight into the original.
+define i32 @__kmpc_omp_reg_task_with_affinity(ptr %location, i32 %thread, ptr %task, i32 %count, ptr %list) {
+  ret i32 0
+}
+
+; The tasks of a taskgroup all run on its thread, so they can reduce straight into the original. Under
+; the `task` modifier that is the thread's own copy, which the team then reduces as usual.
 
 define ptr @__kmpc_taskred_init(i32 %thread, i32 %count, ptr %items) {
   ret ptr null
+}
+
+define ptr @__kmpc_taskred_modifier_init(ptr %location, i32 %thread, i32 %is.worksharing, i32 %count, ptr %items) {
+  ret ptr null
+}
+
+define void @__kmpc_task_reduction_modifier_fini(ptr %location, i32 %thread, i32 %is.worksharing) {
+  ret void
 }
 
 define ptr @__kmpc_task_reduction_get_th_data(i32 %thread, ptr %group, ptr %item) {

@@ -43,7 +43,16 @@ pub(crate) struct Storage {
     pub(crate) address: Value,
     /// The stack pointer from before it, if its size is known only at run time.
     pub(super) stack: Option<Value>,
-    pub(super) allocator: Option<Value>,
+    pub(super) allocator: Option<Source>,
+}
+
+/// The handle of an allocator.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Source {
+    /// A GPU does without it.
+    Predefined(Value),
+    /// One from `omp_init_allocator`, whose traits count on a GPU too.
+    Own(Value),
 }
 
 impl OmpBuilder<'_> {
@@ -180,11 +189,18 @@ impl OmpBuilder<'_> {
             let storage = b.reserve(element, count);
             [storage.address, storage.stack.unwrap_or(null)]
         };
+        if let Allocator::Handle(_) = allocator {
+            return Storage {
+                address: from_heap(self)[0],
+                stack: None,
+                allocator: Some(Source::Own(handle)),
+            };
+        }
         let [address, stack] = self.values_per_target(from_heap, from_stack);
         Storage {
             address,
             stack: self.fixed_type(element, count).is_none().then_some(stack),
-            allocator: Some(handle),
+            allocator: Some(Source::Predefined(handle)),
         }
     }
 
@@ -209,16 +225,17 @@ impl OmpBuilder<'_> {
                 b.intrinsic(Intrinsic::StackRestore, &[stack]);
             }
         };
-        let Some(allocator) = storage.allocator else {
-            return restore(self);
-        };
-        let free = |b: &mut Self| {
+        let free = |b: &mut Self, handle: Value| {
             b.runtime(
                 RuntimeCall::Free,
-                &operands![b.thread_id(), storage.address, allocator],
+                &operands![b.thread_id(), storage.address, handle],
             );
         };
-        self.per_target(free, restore);
+        match storage.allocator {
+            None => restore(self),
+            Some(Source::Predefined(handle)) => self.per_target(|b| free(b, handle), restore),
+            Some(Source::Own(handle)) => free(self, handle),
+        }
     }
 
     /// Visits the elements of `object`, and those of `others` of the same shape, in step.

@@ -69,8 +69,6 @@ impl<'p> OmpBuilder<'p> {
         input: Code<'_, 'p>,
         output: Code<'_, 'p>,
     ) {
-        let is_gpu = self.is_gpu();
-        self.refuse_if(is_gpu, "`scan`");
         if space.is_tiled() {
             self.misuse("a loop with a `scan` cannot be tiled");
         }

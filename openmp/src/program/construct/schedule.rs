@@ -20,6 +20,7 @@ impl Iteration {
     /// Whether the runtime hands out the chunks one at a time.
     pub(crate) fn is_dispatched(&self) -> bool {
         self.is_ordered
+            || self.doacross.is_some()
             || self
                 .schedule
                 .is_some_and(|schedule| schedule.kind != ScheduleKind::Static)
@@ -309,11 +310,11 @@ impl<'p> OmpBuilder<'p> {
         // Blocks of iterations would leave a GPU's threads little to do side by side.
         let kind = self.int(Type::I32, kind.into());
         let [kind] = match iteration.schedule {
-            None if iteration.is_ordered => self.values_per_target(
-                |_| [kind],
-                |b| [b.int(Type::I32, (STATIC_CHUNKED + ORDERED).into())],
-            ),
-            _ => [kind],
+            None => {
+                let in_turns = STATIC_CHUNKED + if iteration.is_ordered { ORDERED } else { 0 };
+                self.values_per_target(|_| [kind], |b| [b.int(Type::I32, in_turns.into())])
+            }
+            Some(_) => [kind],
         };
         let chunk = schedule
             .chunk

@@ -101,7 +101,6 @@ impl<'p> OmpBuilder<'p> {
             self.misuse(format!("a cancellable `{directive}` cannot be `nowait`"));
         }
         let needs_everyone = clauses.iteration.is_dispatched()
-            || clauses.iteration.doacross.is_some()
             || clauses.cancellation == Cancellation::Allowed
             || clauses.sharing.reads_what_it_writes()
             || !clauses.sharing.reductions.is_empty();
@@ -268,16 +267,16 @@ impl<'p> OmpBuilder<'p> {
     }
 
     fn begin_doacross(&mut self, space: &Space) {
-        let is_gpu = self.is_gpu();
-        self.refuse_if(is_gpu, "a doacross loop");
         if space.is_tiled() {
             self.misuse("a doacross loop cannot be tiled");
         }
         let (zero, one) = (self.int(Type::I64, 0), self.int(Type::I64, 1));
+        // libomp takes the number of the last iteration. A GPU takes the count, as clang gives it.
+        let [excess] = self.values_per_target(|_| [one], |_| [zero]);
         let bounds: Vec<Value> = space
             .dimensions
             .iter()
-            .flat_map(|dimension| [zero, self.difference(dimension.count, one), one])
+            .flat_map(|dimension| [zero, self.difference(dimension.count, excess), one])
             .collect();
         let bounds = self.stack_list("dimensions", Type::I64, &bounds);
         self.kmpc(

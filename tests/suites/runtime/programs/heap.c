@@ -37,7 +37,7 @@ int main(void) {
 #pragma omp target map(from : granted, too_large, is_monotonic)
   {
     const double start = omp_get_wtime();
-    too_large = omp_alloc(5 << 20, 0) != NULL;
+    too_large = omp_alloc(33 << 20, 0) != NULL;
     for (int round = 0; round < 2; round++) {
       void *blocks[10];
       granted[round] = 0;
