@@ -4,9 +4,12 @@
 //! cargo run --example plain > plain.ll
 //! llc -relocation-model=pic plain.ll && cc plain.s -o plain && ./plain
 //! ```
+//!
+//! Given a triple, it prints for that platform. One that ompir has no name for needs its data
+//! layout too: `plain wasm32`, or `plain powerpc-unknown-linux-gnu E-m:e-p:32:32-Fn32-i64:64-n32`.
 
 use ompir::ir::{Func, IntPredicate};
-use ompir::{Builder, Error, Module, ModuleBuilder, Signature, Target, Type, llvm_text};
+use ompir::{Builder, Error, ErrorKind, Module, ModuleBuilder, Signature, Target, Type, llvm_text};
 
 /// Recursion, and an early return.
 fn fibonacci(module: &mut Module) -> Func {
@@ -43,8 +46,23 @@ fn last_digit_name(module: &mut Module) -> Func {
     function
 }
 
+fn chosen_target() -> Result<Target, Error> {
+    let mut arguments = std::env::args().skip(1);
+    match (arguments.next(), arguments.next()) {
+        (None, _) => Ok(Target::host().unwrap_or(Target::X86_64Linux)),
+        (Some(triple), Some(layout)) => Target::custom(&triple, &layout),
+        (Some(triple), None) => match Target::from_triple(&triple) {
+            Some(known) => Target::custom(&triple, known.data_layout()),
+            None => Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("give the data layout of {triple} after it"),
+            )),
+        },
+    }
+}
+
 fn main() -> Result<(), Error> {
-    let mut module = Module::new(Target::host().unwrap_or(Target::X86_64Linux));
+    let mut module = Module::new(chosen_target()?);
     let (fibonacci, last_digit_name) = (fibonacci(&mut module), last_digit_name(&mut module));
 
     // A variable, a loop with a break, and `printf`.

@@ -68,9 +68,10 @@ pub mod ir {
     // Modules and their symbols.
     pub use ompir_ir::{
         Alias, AliasData, Arch, Attribute, AttributeFlag, AttributeList, AttributePlace, CallConv,
-        Comdat, ComdatSelection, DllStorage, Func, Function, Gfx, Global, GlobalVariable, Header,
-        LaunchBounds, Linkage, MemoryEffects, Module, Name, Sm, Symbol, SymbolData, Target,
-        ThreadLocal, TypeAttribute, UnnamedAddr, VerifiedModule, Visibility, limits,
+        Comdat, ComdatSelection, CustomTarget, DllStorage, Func, Function, Gfx, Global,
+        GlobalVariable, Header, LaunchBounds, Linkage, MemoryEffects, Module, Name, Sm, Symbol,
+        SymbolData, Target, ThreadLocal, TypeAttribute, UnnamedAddr, VerifiedModule, Visibility,
+        limits,
     };
     // OpenMP's runtime.
     pub use ompir_ir::{Counter, RuntimeCall, RuntimeEffect};
@@ -95,6 +96,8 @@ pub mod ir {
         Attachments, Error, ErrorKind, Metadata, MetadataNode, MetadataOperand, Origin, SourceLoc,
         SourcePosition,
     };
+    // What debuggers are told.
+    pub use ompir_ir::{DebugType, Encoding, Storage};
     // Analyses.
     pub use ompir_ir::{Cfg, Dominators, Loop, Loops};
 }

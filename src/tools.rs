@@ -10,6 +10,7 @@
 //! # Ok::<(), ompir::Error>(())
 //! ```
 
+mod linker;
 #[cfg(all(feature = "openmp", feature = "llvm-text"))]
 mod program;
 mod search;
@@ -22,6 +23,7 @@ use std::process::Command;
 use ompir_ir::{Arch, Error, ErrorKind};
 use tempfile::TempDir;
 
+use self::linker::LinkerFlags;
 pub use self::search::Tool;
 use crate::{Compiled, OptLevel};
 
@@ -181,12 +183,12 @@ impl Toolchain {
             self.compile(&folder, 0, llvm_text)?,
             folder.path("image.so"),
         );
-        // libomp's symbols come from the process that loads the image.
+        let flags = LinkerFlags::for_text(llvm_text);
         run(self
             .command(Tool::Cc)?
-            .args(["-shared", "-Wl,-Bsymbolic"])
+            .args(flags.shared_object())
             .arg(object)
-            .arg("-lm")
+            .args(flags.maths())
             .arg("-o")
             .arg(&image))?;
         read(&image)
@@ -204,6 +206,7 @@ impl Toolchain {
         output: impl AsRef<Path>,
     ) -> Result<(), Error> {
         let mut linker = self.command(Tool::Cc)?;
+        let flags = LinkerFlags::for_text(llvm_texts.first().unwrap_or(&""));
         let folder = Folder::new()?;
         for (index, llvm_text) in llvm_texts.iter().enumerate() {
             linker.arg(self.compile(&folder, index, llvm_text)?);
@@ -218,10 +221,10 @@ impl Toolchain {
             search_path.push(&libraries);
             linker
                 .arg(search_path)
-                .args(["-lomp", "-Xlinker", "-rpath", "-Xlinker"])
-                .arg(libraries);
+                .arg("-lomp")
+                .args(flags.run_path(&libraries));
         }
-        run(linker.args(["-lm", "-o"]).arg(output.as_ref()))
+        run(linker.args(flags.maths()).arg("-o").arg(output.as_ref()))
     }
 
     pub(crate) fn require_offload_library(&self) -> Result<(), Error> {

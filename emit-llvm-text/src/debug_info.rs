@@ -1,15 +1,19 @@
 //! Debug locations and records.
 //!
 //! Debug metadata that was read is printed as long as it still belongs to its function. Where
-//! there is none, or code has moved to another function, line tables are made from [`SourceLoc`]s.
+//! there is none, or code has moved to another function, it is made from [`SourceLoc`]s and from
+//! what a builder described.
+
+mod locals;
 
 use cranelift_entity::SecondaryMap;
 use hashbrown::{HashMap, HashSet};
 use ompir_ir::{
-    Attachments, Body, DebugRecordKind, Func, Inst, Metadata, MetadataNode, MetadataOperand, Name,
-    SourceLoc, Target, Type, Value, syntax,
+    Attachments, Body, DebugRecordKind, Func, Global, Inst, Metadata, MetadataNode,
+    MetadataOperand, Name, SourceLoc, System, Target, Type, Value, syntax,
 };
 
+use self::locals::SourceLocals;
 use crate::body::Typed;
 use crate::output::{List, put, separator};
 use crate::printer::Printer;
@@ -19,9 +23,11 @@ pub(crate) struct DebugInfo {
     subprograms: SecondaryMap<Func, Option<Subprogram>>,
     /// The compile unit of the subprograms that were made up.
     unit: Option<Metadata>,
-    files: HashMap<Name, Metadata>,
-    /// The scope for a subprogram's lines in another file.
-    file_scopes: HashMap<(Metadata, Name), Metadata>,
+    /// What stands for each description of a global; nothing on a GPU.
+    pub(crate) globals: HashMap<(Global, Metadata), Option<Metadata>>,
+    /// Those of them that the made-up unit lists.
+    listed_globals: Vec<Metadata>,
+    locals: SourceLocals,
     /// The subprogram that a location or a scope finally lies in.
     owners: HashMap<Metadata, Option<Metadata>>,
 }
@@ -33,20 +39,21 @@ struct Subprogram {
 }
 
 impl Printer<'_> {
-    pub(crate) fn plan_line_tables(&mut self) {
+    pub(crate) fn plan_debug_info(&mut self) {
         let module = self.module;
+        let first_global_file = self.complete_globals();
         let mut claimed = HashSet::new();
         for func in module.functions() {
             let function = &module[func];
-            // A copy of a function cannot share its subprogram, and a declaration has no distinct one.
-            let is_own = |&node: &Metadata| match function.body {
-                Some(_) => claimed.insert(node),
-                None => !module.metadata(node).is_distinct,
+            let attached = module.attachment(function.symbol.metadata, "dbg");
+            // A definition has a distinct subprogram, which a copy of it cannot share. Any other
+            // is a builder's description.
+            let description = attached.filter(|&node| !module.metadata(node).is_distinct);
+            let own = match function.body {
+                Some(_) => attached.filter(|&node| description.is_none() && claimed.insert(node)),
+                None => description,
             };
-            let node = module
-                .attachment(function.symbol.metadata, "dbg")
-                .filter(is_own);
-            self.debug_info.subprograms[func] = match (node, &function.body) {
+            let subprogram = match (own, &function.body) {
                 (Some(node), _) => Some(Subprogram {
                     node,
                     file: function.loc.map(|loc| module.source_position(loc).file),
@@ -55,87 +62,148 @@ impl Printer<'_> {
                     let loc = function
                         .loc
                         .or_else(|| body.all_insts().find_map(|inst| body.details(inst).loc));
-                    loc.map(|loc| self.make_subprogram(func, loc))
+                    loc.map(|loc| self.make_subprogram(func, loc, description))
                 }
                 (None, None) => None,
             };
+            if let (Some(subprogram), Some(_)) = (subprogram, &function.body) {
+                let name = self.printed_name(func.into());
+                self.nodes.identify(subprogram.node, name);
+            }
+            self.debug_info.subprograms[func] = subprogram;
         }
+        if let Some(file) = first_global_file {
+            self.unit(file);
+        }
+    }
+
+    /// Completes what a builder said of globals, and gives the file of the first.
+    fn complete_globals(&mut self) -> Option<MetadataOperand> {
+        let (module, mut first_file) = (self.module, None);
+        for global in module.globals() {
+            let Some(description) = module.attachment(module[global].symbol.metadata, "dbg") else {
+                continue;
+            };
+            let field = |label| module.field(description, label);
+            let (Some(MetadataOperand::String(path)), Some(name), Some(line), Some(ty)) =
+                (field("file"), field("name"), field("line"), field("type"))
+            else {
+                continue;
+            };
+            let completed = (!module.is_for_gpu()).then(|| {
+                let file = self.file(path);
+                first_file.get_or_insert(file);
+                let is_local = module[global].symbol.linkage.is_local();
+                let is_definition = !module.is_declaration(global);
+                let fields = [
+                    ("name", name),
+                    ("file", file),
+                    ("line", line),
+                    ("type", ty),
+                    ("isLocal", module.literal_operand(is_local)),
+                    ("isDefinition", module.literal_operand(is_definition)),
+                ];
+                let fields = [
+                    ("var", self.make_operand("DIGlobalVariable", fields)),
+                    ("expr", self.make_operand("DIExpression", [])),
+                ];
+                self.make_node("DIGlobalVariableExpression", fields)
+            });
+            self.debug_info.listed_globals.extend(completed);
+            let key = (global, description);
+            self.debug_info.globals.insert(key, completed);
+        }
+        first_file
     }
 
     pub(crate) fn subprogram(&self, func: Func) -> Option<Metadata> {
         self.debug_info.subprograms[func].map(|subprogram| subprogram.node)
     }
 
-    fn make_node<const N: usize>(
+    fn make_node<'a>(
         &mut self,
         kind: &str,
-        fields: [(&str, MetadataOperand); N],
+        fields: impl IntoIterator<Item = (&'a str, MetadataOperand)>,
     ) -> Metadata {
-        let mut node = MetadataNode::default();
-        node.kind = Some(self.module.name(kind));
-        node.is_distinct = matches!(kind, "DICompileUnit" | "DISubprogram");
-        node.operands = fields
-            .into_iter()
-            .map(|(label, operand)| (Some(self.module.name(label)), operand))
-            .collect();
+        let mut node = self.module.debug_node(kind, fields);
+        node.is_distinct = matches!(
+            kind,
+            "DICompileUnit" | "DISubprogram" | "DILexicalBlock" | "DIGlobalVariable"
+        );
         self.nodes.add(node)
     }
 
-    fn literal(&self, spelling: impl ToString) -> MetadataOperand {
-        MetadataOperand::Literal(self.module.name(&spelling.to_string()))
-    }
-
-    fn string(&self, text: &str) -> MetadataOperand {
-        MetadataOperand::String(self.module.name(text))
+    fn make_operand<'a>(
+        &mut self,
+        kind: &str,
+        fields: impl IntoIterator<Item = (&'a str, MetadataOperand)>,
+    ) -> MetadataOperand {
+        MetadataOperand::Node(self.make_node(kind, fields))
     }
 
     fn file(&mut self, path: Name) -> MetadataOperand {
-        if !self.debug_info.files.contains_key(&path) {
-            let fields = [
-                ("filename", MetadataOperand::String(path)),
-                ("directory", self.string("")),
-            ];
-            let file = self.make_node("DIFile", fields);
-            self.debug_info.files.insert(path, file);
-        }
-        MetadataOperand::Node(self.debug_info.files[&path])
+        let fields = [
+            ("filename", MetadataOperand::String(path)),
+            ("directory", self.module.string_operand("")),
+        ];
+        self.make_operand("DIFile", fields)
     }
 
-    fn make_subprogram(&mut self, func: Func, loc: SourceLoc) -> Subprogram {
-        let position = self.module.source_position(loc);
+    fn make_subprogram(
+        &mut self,
+        func: Func,
+        loc: SourceLoc,
+        description: Option<Metadata>,
+    ) -> Subprogram {
+        let module = self.module;
+        let described = |label| module.field(description?, label);
+        let position = module.source_position(loc);
         let file = self.file(position.file);
-        let unit = self.debug_info.unit.unwrap_or_else(|| self.make_unit(file));
-        let types = MetadataOperand::Node(self.nodes.add(MetadataNode::default()));
-        let ty = self.make_node("DISubroutineType", [("types", types)]);
+        let name = described("name").unwrap_or(module.string_operand(module.symbol_name(func)));
+        let ty = described("type").unwrap_or_else(|| {
+            let types = MetadataOperand::Node(self.nodes.add(MetadataNode::default()));
+            self.make_operand("DISubroutineType", [("types", types)])
+        });
         let fields = [
-            ("name", self.string(self.module.symbol_name(func))),
+            ("name", name),
             ("scope", file),
             ("file", file),
-            ("line", self.literal(position.line)),
-            ("type", MetadataOperand::Node(ty)),
-            ("scopeLine", self.literal(position.line)),
-            ("spFlags", self.literal("DISPFlagDefinition")),
-            ("unit", MetadataOperand::Node(unit)),
+            ("line", module.literal_operand(position.line)),
+            ("type", ty),
+            ("scopeLine", module.literal_operand(position.line)),
+            ("spFlags", module.literal_operand("DISPFlagDefinition")),
+            ("unit", MetadataOperand::Node(self.unit(file))),
         ];
+        let flags = described("flags").map(|flags| ("flags", flags));
         Subprogram {
-            node: self.make_node("DISubprogram", fields),
+            node: self.make_node("DISubprogram", fields.into_iter().chain(flags)),
             file: Some(position.file),
         }
     }
 
-    fn make_unit(&mut self, file: MetadataOperand) -> Metadata {
+    /// The made-up compile unit, which is named after the first `file` that needs it.
+    fn unit(&mut self, file: MetadataOperand) -> Metadata {
+        let module = self.module;
+        if let Some(unit) = self.debug_info.unit {
+            return unit;
+        }
         // Anything more than `.loc` directives would make ptxas give up optimising.
-        let emission = if self.module.target() == Some(Target::Nvptx) {
+        let emission = if module.target() == Some(Target::Nvptx) {
             "DebugDirectivesOnly"
         } else {
             "FullDebug"
         };
-        let fields = [
-            ("language", self.literal("DW_LANG_C99")),
+        let mut fields = vec![
+            ("language", module.literal_operand("DW_LANG_C99")),
             ("file", file),
-            ("producer", self.string("ompir")),
-            ("emissionKind", self.literal(emission)),
+            ("producer", module.string_operand("ompir")),
+            ("emissionKind", module.literal_operand(emission)),
         ];
+        let globals = std::mem::take(&mut self.debug_info.listed_globals);
+        if !globals.is_empty() {
+            let list = MetadataNode::tuple(globals.into_iter().map(MetadataOperand::Node));
+            fields.push(("globals", MetadataOperand::Node(self.nodes.add(list))));
+        }
         let unit = self.make_node("DICompileUnit", fields);
         *self.debug_info.unit.insert(unit)
     }
@@ -147,12 +215,17 @@ impl Printer<'_> {
         let Some(unit) = self.debug_info.unit else {
             return Vec::new();
         };
-        let format = (module.target() == Some(Target::X86_64Windows)).then_some(("CodeView", 1));
+        let is_windows = module.target().map(Target::system) == Some(System::Windows);
+        let format = is_windows.then_some(("CodeView", 1));
         let int = |value| MetadataOperand::Const(module.const_int(Type::I32, value));
         let mut flags = Vec::new();
         for (key, value) in [("Debug Info Version", 3)].into_iter().chain(format) {
             if module.flag(key).is_none() {
-                let flag = [int(WARN_ON_CONFLICT), self.string(key), int(value)];
+                let flag = [
+                    int(WARN_ON_CONFLICT),
+                    module.string_operand(key),
+                    int(value),
+                ];
                 flags.push(self.nodes.add(MetadataNode::tuple(flag)));
             }
         }
@@ -248,31 +321,25 @@ impl Printer<'_> {
             }
             return;
         };
-        let position = module.source_position(loc);
-        let scope = if subprogram.file == Some(position.file) {
-            subprogram.node
-        } else {
-            self.file_scope(subprogram.node, position.file)
-        };
-        // LLVM has 16 bits for a column.
-        let column = u16::try_from(position.column).map_or(0, u32::from);
-        put!(self, ", !dbg !DILocation(line: ", position.line);
-        put!(self, ", column: ", column, ", scope: ", scope, ")");
+        put!(self, ", !dbg ");
+        self.location(subprogram, loc);
     }
 
-    fn file_scope(&mut self, subprogram: Metadata, path: Name) -> Metadata {
-        let key = (subprogram, path);
-        if let Some(&scope) = self.debug_info.file_scopes.get(&key) {
-            return scope;
+    fn location(&mut self, subprogram: Subprogram, loc: SourceLoc) {
+        let position = self.module.source_position(loc);
+        let mut scope = self.block_for(subprogram, position.scope);
+        if subprogram.file != Some(position.file) {
+            let fields = [
+                ("scope", MetadataOperand::Node(scope)),
+                ("file", self.file(position.file)),
+                ("discriminator", self.module.literal_operand(0)),
+            ];
+            scope = self.make_node("DILexicalBlockFile", fields);
         }
-        let fields = [
-            ("scope", MetadataOperand::Node(subprogram)),
-            ("file", self.file(path)),
-            ("discriminator", self.literal(0)),
-        ];
-        let scope = self.make_node("DILexicalBlockFile", fields);
-        self.debug_info.file_scopes.insert(key, scope);
-        scope
+        // LLVM has 16 bits for a column.
+        let column = u16::try_from(position.column).map_or(0, u32::from);
+        put!(self, "!DILocation(line: ", position.line);
+        put!(self, ", column: ", column, ", scope: ", scope, ")");
     }
 
     pub(crate) fn debug_record(
@@ -283,6 +350,9 @@ impl Printer<'_> {
         kind: DebugRecordKind,
         arguments: Metadata,
     ) {
+        if let Some(local) = self.module.local_of(body.op(inst)) {
+            return self.local_record(func, body, inst, kind, local);
+        }
         let arguments = &self.module.metadata(arguments).operands;
         if matches!(arguments.last(), Some(&(_, MetadataOperand::Node(location))) if self.belongs_to(func, location))
         {

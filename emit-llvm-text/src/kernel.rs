@@ -14,7 +14,7 @@ impl Piece for CallConv {
             (CallConv::C, ..) => {}
             (CallConv::Kernel, _, Some(Target::Amdgcn)) => put!(printer, " amdgpu_kernel"),
             // A host calls its kernels like any function.
-            (CallConv::Kernel, _, Some(target)) if !target.is_gpu() => {}
+            (CallConv::Kernel, ..) if !printer.module.may_be_for_gpu() => {}
             (_, Some(keyword), _) => put!(printer, " ", keyword),
             (CallConv::Other(number), ..) => put!(printer, " cc ", u32::from(number)),
             _ => {}
@@ -23,9 +23,12 @@ impl Piece for CallConv {
 }
 
 impl Printer<'_> {
-    /// A module without a target is printed as if for NVIDIA.
+    /// A module for no platform that ompir knows is printed as if for NVIDIA.
     fn marks_like_nvptx(&self) -> bool {
-        matches!(self.module.target(), None | Some(Target::Nvptx))
+        matches!(
+            self.module.target(),
+            None | Some(Target::Nvptx | Target::Custom(_))
+        )
     }
 
     fn has_bounds_as_annotations(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Metadata nodes, attachments and named lists.
 
-use ompir_ir::{Const, Metadata, MetadataNode, MetadataOperand, Name, Symbol, syntax};
+use ompir_ir::{Const, Fingerprint, Metadata, MetadataNode, MetadataOperand, Name, Symbol, syntax};
 
 use crate::LlvmVersion;
 use crate::constant::TypedConst;
@@ -72,7 +72,7 @@ impl Printer<'_> {
             let label = label.map(|label| module.text(label));
             if kind
                 .zip(label)
-                .is_some_and(|(kind, label)| field_since(kind, label) > self.version)
+                .is_some_and(|(kind, label)| !is_known(kind, label, self.version))
             {
                 continue;
             }
@@ -134,31 +134,40 @@ impl Printer<'_> {
             }
         }
         for (name, nodes) in lists {
+            self.nodes.owner = Fingerprint::of("!").and(name);
             put!(self, MetadataName(name), " = !{", List(nodes), "}\n");
         }
     }
 
+    /// They stand in the order of their numbers, so that a new one moves no other.
     pub(crate) fn numbered_nodes(&mut self) {
-        let mut next = 0;
-        while let Some(&node) = self.nodes.in_order.get(next) {
-            let contents = self.nodes.get(node);
+        let text = std::mem::take(&mut self.out);
+        let mut lines = Vec::new();
+        while let Some(&(node, owner)) = self.nodes.in_order.get(lines.len()) {
+            self.nodes.owner = owner;
+            let (contents, start) = (self.nodes.get(node), self.out.len());
             let number = self.nodes.number(node);
             let distinct = contents.is_distinct.then_some("distinct ");
             put!(self, "!", number, " = ", distinct);
             self.node_contents(&contents);
             put!(self, "\n");
-            next += 1;
+            lines.push((number, start..self.out.len()));
         }
+        lines.sort_unstable_by_key(|line| line.0);
+        let unsorted = std::mem::replace(&mut self.out, text);
+        self.out
+            .extend(lines.into_iter().map(|line| &unsorted[line.1]));
     }
 }
 
-/// The first version of LLVM that knows a field of a specialised node.
-fn field_since(kind: &str, label: &str) -> LlvmVersion {
-    match (kind, label) {
+/// Whether `version` knows a field of a specialised node.
+pub(crate) fn is_known(kind: &str, label: &str, version: LlvmVersion) -> bool {
+    let since = match (kind, label) {
         (_, "num_extra_inhabitants") | ("DICompositeType", "specification") => LlvmVersion::V20,
         (_, "atomGroup" | "atomRank" | "keyInstructions" | "enumKind" | "bitStride")
         | ("DILabel", "column" | "isArtificial" | "coroSuspendIdx") => LlvmVersion::V21,
         (_, "dataSize" | "sourceLanguageVersion") => LlvmVersion::V22,
         _ => LlvmVersion::V19,
-    }
+    };
+    since <= version
 }

@@ -1,49 +1,77 @@
 //! The numbers of metadata nodes.
 //!
-//! Counting the nodes would let one new function renumber those of all the others. So a node
-//! that a function mentions gets a six-digit number from a hash: of its contents if other
-//! functions may share it, and else of the function's name. The rest are counted from 0.
+//! Counting the nodes would let one new function renumber those of all the others. So each number
+//! comes from a hash: of the node's contents, or, where those say nothing of which node it is, as
+//! for a loop's, of the name of the symbol that leads to it. Nodes with the same hash take the
+//! numbers that follow from it in turn.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashMap;
-use ompir_ir::{Metadata, MetadataNode, Module};
+use ompir_ir::{Fingerprint, Metadata, MetadataNode, MetadataOperand, Module, Name};
 
-const HASHED: std::ops::Range<u32> = 100_000..1_000_000;
-/// How much of a tuple goes into its hash: enough to tell type-based alias tags apart.
-const HASH_DEPTH: u32 = 3;
-const HASH_WIDTH: usize = 6;
+use crate::LlvmVersion;
+use crate::metadata::is_known;
+
+const NUMBERS: Range<u64> = 10_000_000..100_000_000;
+
+/// What tells a node from others.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+enum Identity {
+    #[default]
+    Unknown,
+    /// That of its operands is being found.
+    Pending,
+    /// Nothing but its owner.
+    Anonymous,
+    Contents(Fingerprint),
+}
 
 pub(crate) struct Nodes<'m> {
     module: &'m Module,
+    version: LlvmVersion,
     /// The nodes that the printer makes up, whose handles follow the module's.
     added: Vec<MetadataNode>,
+    /// Those of them that are no more than their contents.
+    shared: HashMap<MetadataNode, Metadata>,
+    identities: SecondaryMap<Metadata, Identity>,
     numbers: SecondaryMap<Metadata, Option<u32>>,
-    /// The numbered nodes, in the order that the text first mentions them.
-    pub(crate) in_order: Vec<Metadata>,
+    /// The numbered nodes with their owners, in the order that they were first mentioned.
+    pub(crate) in_order: Vec<(Metadata, Fingerprint)>,
     taken: HashMap<u32, Metadata>,
-    next_counted: u32,
-    /// Within a function, the hash for its next node.
-    next_owned: Option<u32>,
+    /// How many of the numbers that follow from each hash have been tried.
+    tries: HashMap<Fingerprint, u32>,
+    /// Of the name of the symbol or list that the text is now in.
+    pub(crate) owner: Fingerprint,
 }
 
 impl<'m> Nodes<'m> {
-    pub(crate) fn new(module: &'m Module) -> Self {
+    pub(crate) fn new(module: &'m Module, version: LlvmVersion) -> Self {
         Self {
             module,
+            version,
             added: Vec::new(),
+            shared: HashMap::new(),
+            identities: SecondaryMap::new(),
             numbers: SecondaryMap::new(),
             in_order: Vec::new(),
             taken: HashMap::new(),
-            next_counted: 0,
-            next_owned: None,
+            tries: HashMap::new(),
+            owner: Fingerprint::default(),
         }
     }
 
-    pub(crate) fn add(&mut self, node: MetadataNode) -> Metadata {
-        self.added.push(node);
-        Metadata::new(self.module.metadata_nodes().len() + self.added.len() - 1)
+    pub(crate) fn add(&mut self, contents: MetadataNode) -> Metadata {
+        let new = Metadata::new(self.module.metadata_nodes().len() + self.added.len());
+        let node = if contents.is_distinct {
+            new
+        } else {
+            *self.shared.entry(contents.clone()).or_insert(new)
+        };
+        self.added.extend((node == new).then_some(contents));
+        node
     }
 
     pub(crate) fn get(&self, node: Metadata) -> Cow<'m, MetadataNode> {
@@ -53,9 +81,9 @@ impl<'m> Nodes<'m> {
         }
     }
 
-    /// Says which function, if any, the text is now in.
-    pub(crate) fn set_function(&mut self, name: Option<&str>) {
-        self.next_owned = name.map(|name| mix(1, name.as_bytes()));
+    /// Knows `node` by `name`, whatever is in it.
+    pub(crate) fn identify(&mut self, node: Metadata, name: &str) {
+        self.identities[node] = Identity::Contents(Fingerprint::of("named").and(name));
     }
 
     pub(crate) fn has_number(&self, node: Metadata) -> bool {
@@ -66,47 +94,112 @@ impl<'m> Nodes<'m> {
         if let Some(number) = self.numbers[node] {
             return number;
         }
-        let hash = self.next_owned.map(|owned| {
-            self.hash_of_contents(node, HASH_DEPTH).unwrap_or_else(|| {
-                self.next_owned = Some(owned.wrapping_add(1));
-                owned
-            })
-        });
-        let mut number = hash.map_or(self.next_counted, |hash| {
-            HASHED.start + hash % (HASHED.end - HASHED.start)
-        });
-        if let Some(&holder) = self.taken.get(&number)
+        let hash = match self.identity(node) {
+            Identity::Contents(hash) => hash,
+            _ => self.owner,
+        };
+        let candidate = |turn: u32| {
+            let bits = hash.and(turn.to_le_bytes()).bits();
+            (NUMBERS.start + bits % (NUMBERS.end - NUMBERS.start)) as u32
+        };
+        if let Some(&holder) = self.taken.get(&candidate(0))
             && is_leaf(&self.get(node))
             && self.get(holder) == self.get(node)
         {
-            return *self.numbers[node].insert(number);
+            return *self.numbers[node].insert(candidate(0));
         }
-        while self.taken.try_insert(number, node).is_err() {
-            number = self.next_counted;
-            self.next_counted += 1;
-        }
-        self.in_order.push(node);
+        let tries = self.tries.entry(hash).or_default();
+        let number = loop {
+            let number = candidate(*tries);
+            *tries += 1;
+            if self.taken.try_insert(number, node).is_ok() {
+                break number;
+            }
+        };
+        self.in_order.push((node, self.owner));
         *self.numbers[node].insert(number)
     }
 
-    /// `None` for what is not shared by its contents alone.
-    fn hash_of_contents(&self, node: Metadata, depth: u32) -> Option<u32> {
-        let (module, contents) = (self.module, self.get(node));
-        if contents.is_distinct || contents.kind.is_some() {
-            return None;
-        }
-        let mut hash = 0;
-        for &(_, operand) in contents.operands.iter().take(HASH_WIDTH) {
-            if let Some(text) = operand.as_string() {
-                hash = mix(hash, module.text(text).as_bytes());
-            } else if let Some(inner) = operand.as_node().filter(|_| depth > 1) {
-                let inner = self.hash_of_contents(inner, depth - 1)?;
-                hash = mix(hash, &inner.to_le_bytes());
-            } else if let Some(number) = module.metadata_number(operand) {
-                hash = mix(hash, &number.to_le_bytes());
+    fn identity(&mut self, root: Metadata) -> Identity {
+        let mut pending = vec![root];
+        while let Some(&node) = pending.last() {
+            match self.identities[node] {
+                Identity::Unknown => {
+                    self.identities[node] = Identity::Pending;
+                    let contents = self.get(node);
+                    let inner = self.telling_operands(&contents);
+                    let inner = inner.filter_map(|operand| operand.1.as_node());
+                    pending
+                        .extend(inner.filter(|&node| self.identities[node] == Identity::Unknown));
+                }
+                Identity::Pending => {
+                    let hash = self.hash_of(&self.get(node));
+                    self.identities[node] = hash.map_or(Identity::Anonymous, Identity::Contents);
+                }
+                Identity::Anonymous | Identity::Contents(_) => _ = pending.pop(),
             }
         }
-        Some(hash)
+        self.identities[root]
+    }
+
+    /// The operands that go into a node's hash. Those that are left out list members, which lead
+    /// back to the node, or functions, which come and go.
+    fn telling_operands(
+        &self,
+        node: &MetadataNode,
+    ) -> impl Iterator<Item = (Option<Name>, MetadataOperand)> {
+        let module = self.module;
+        let text = |name: Option<Name>| name.map_or("", |name| module.text(name));
+        let mut labels = node.operands.iter().map(|operand| text(operand.0));
+        let followed: Option<&[&str]> = match text(node.kind) {
+            "DICompileUnit" => Some(&[]),
+            "DISubprogram" => Some(&["scope", "file"]),
+            "DICompositeType"
+                if labels.any(|label| matches!(label, "name" | "line" | "identifier")) =>
+            {
+                Some(&["scope", "file"])
+            }
+            _ => None,
+        };
+        node.operands
+            .iter()
+            .copied()
+            .filter(move |&(label, operand)| {
+                let is_followed = followed.is_none_or(|labels| labels.contains(&text(label)));
+                is_known(text(node.kind), text(label), self.version)
+                    && (is_followed || operand.as_node().is_none())
+            })
+    }
+
+    /// `None` for a node that only its handle tells apart, or that leads to one or to a cycle.
+    fn hash_of(&self, node: &MetadataNode) -> Option<Fingerprint> {
+        let module = self.module;
+        if node.is_distinct && (node.kind.is_none() || node.operands.is_empty()) {
+            return None;
+        }
+        let text = |name: Option<Name>| name.map_or("", |name| module.text(name));
+        let start = Fingerprint::of(text(node.kind)).and([node.is_distinct.into()]);
+        self.telling_operands(node)
+            .try_fold(start, |hash, (label, operand)| {
+                let hash = hash.and(text(label));
+                Some(match operand {
+                    MetadataOperand::Node(inner) => match self.identities[inner] {
+                        Identity::Contents(inner) => hash.and(inner.bits().to_le_bytes()),
+                        _ => return None,
+                    },
+                    MetadataOperand::String(word) | MetadataOperand::Literal(word) => {
+                        hash.and(module.text(word))
+                    }
+                    MetadataOperand::Const(constant)
+                        if module
+                            .as_symbol(constant)
+                            .is_none_or(|symbol| module.contains(symbol)) =>
+                    {
+                        module.fingerprint(hash, constant)
+                    }
+                    _ => hash,
+                })
+            })
     }
 }
 
@@ -114,11 +207,4 @@ impl<'m> Nodes<'m> {
 pub(crate) fn is_leaf(node: &MetadataNode) -> bool {
     let mut operands = node.operands.iter();
     !node.is_distinct && operands.all(|operand| operand.1.as_node().is_none())
-}
-
-/// FNV-1a, which is the same on every machine.
-fn mix(hash: u32, bytes: &[u8]) -> u32 {
-    bytes.iter().fold(hash ^ 0x811c_9dc5, |hash, &byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    })
 }

@@ -39,7 +39,7 @@ impl<'m> Printer<'m> {
             version,
             out: String::new(),
             types: NamedTypes::default(),
-            nodes: Nodes::new(module),
+            nodes: Nodes::new(module, version),
             debug_info: DebugInfo::default(),
             locals: Locals::default(),
             symbol_numbers: unnamed.zip(0..).collect(),
@@ -50,13 +50,12 @@ impl<'m> Printer<'m> {
 
     pub(crate) fn print(mut self) -> Result<String, Error> {
         let module = self.module;
-        self.plan_line_tables();
+        self.plan_debug_info();
         self.name_addressed_blocks();
 
         self.paragraph(|printer| module.globals().for_each(|global| printer.variable(global)));
         self.paragraph(|printer| module.aliases().for_each(|alias| printer.alias(alias)));
         self.functions()?;
-        self.nodes.set_function(None);
         self.paragraph(Self::named_metadata);
         self.paragraph(Self::numbered_nodes);
 
@@ -84,9 +83,11 @@ impl<'m> Printer<'m> {
 
     fn header(&mut self) {
         let (header, target) = (&self.module.header, self.module.target());
-        // Text that names its own triple is left to name its own layout too.
-        let target = target.filter(|_| header.triple.is_none());
+        // Text that names its own triple is left to name its own layout too, if the triple tells it.
+        let target =
+            target.filter(|target| header.triple.is_none() || matches!(target, Target::Custom(_)));
         let layout = header.data_layout.as_deref();
+        let layout = layout.filter(|layout| !layout.is_empty() || target.is_none());
         let layout = layout.or(target.map(Target::data_layout));
         let triple = header.triple.as_deref().or(target.map(Target::triple));
         let mut line = |start: &str, text: Option<&str>| {

@@ -1,15 +1,22 @@
 //! Global variables, aliases and the headers of functions.
 
 use ompir_ir::{
-    Alias, Attribute, AttributePlace, ConstKind, Error, Func, Global, Linkage, Symbol, SymbolData,
-    ThreadLocal, Visibility,
+    Alias, Attribute, AttributePlace, ConstKind, Error, Fingerprint, Func, Global, Linkage, Symbol,
+    SymbolData, ThreadLocal, Visibility,
 };
 
 use crate::constant::TypedConst;
 use crate::output::{Identifier, MetadataName, Quoted, put, separator};
 use crate::printer::Printer;
 
-impl Printer<'_> {
+impl<'m> Printer<'m> {
+    /// Empty for a symbol that has only a number.
+    pub(crate) fn printed_name(&self, symbol: Symbol) -> &'m str {
+        let is_named = !self.module.symbol(symbol).is_unnamed;
+        let name = is_named.then(|| self.module.symbol_name(symbol));
+        name.unwrap_or_default()
+    }
+
     pub(crate) fn variable(&mut self, global: Global) {
         let module = self.module;
         let variable = &module[global];
@@ -41,8 +48,13 @@ impl Printer<'_> {
                 put!(self, ", ", module.text(property));
             }
         }
+        self.nodes.owner = Fingerprint::of(self.printed_name(global.into()));
         for &(kind, node) in module.attachment_entries(data.metadata) {
-            self.attachment(", ", kind, node);
+            match self.debug_info.globals.get(&(global, node)) {
+                None => self.attachment(", ", kind, node),
+                Some(&Some(completed)) => put!(self, ", !dbg ", completed),
+                Some(None) => {}
+            }
         }
         for attribute in attributes.filter(|attribute| !matches!(attribute, Attribute::Other(_))) {
             put!(self, attribute);
@@ -116,11 +128,11 @@ impl Printer<'_> {
             self.intrinsic_declaration(module.symbol_name(func), signature.result, &params);
             return Ok(());
         }
-        let name = (!function.symbol.is_unnamed).then(|| module.symbol_name(func));
-        self.nodes.set_function(Some(name.unwrap_or_default()));
+        self.nodes.owner = Fingerprint::of(self.printed_name(func.into()));
         match &function.body {
             Some(body) => {
                 self.name_locals(body);
+                self.start_source_locals(body);
                 put!(self, "define");
             }
             None => {

@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! cargo run --example arrays -- out [SOURCE]
-//! gdb -ex 'break waves.arr:6' -ex run out/arrays
+//! gdb -ex 'break waves.arr:6' -ex run -ex 'print energy' -ex 'print wave.len' out/arrays
 //! ```
 
 #![allow(unsafe_code)]
@@ -14,9 +14,9 @@ mod translate;
 
 use std::process::ExitCode;
 
-use ompir::ErrorKind;
 use ompir::run::Device;
 use ompir::tools::Toolchain;
+use ompir::{ErrorKind, OptLevel};
 
 fn compile_and_run() -> output::Outcome {
     let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/arrays/waves.arr");
@@ -27,9 +27,10 @@ fn compile_and_run() -> output::Outcome {
         syntax::parse(&source, &arena).and_then(|lines| translate::program(&path, &lines));
     let program = program.map_err(|why| format!("{path}:{why}"))?;
 
-    // A debugger needs an executable, and that needs LLVM.
+    // A debugger needs an executable, and that needs LLVM. Optimising would lose variables.
+    let toolchain = Toolchain::new().opt_level(OptLevel::O0);
     let executable = output::write_text(&program)?.join("arrays");
-    match Toolchain::new().build_program(&program, &[ompir::openmp::Device::Cpu], executable) {
+    match toolchain.build_program(&program, &[ompir::openmp::Device::Cpu], executable) {
         Err(error) if error.kind() == ErrorKind::Tool => println!("no executable: {error}"),
         built => built?,
     }

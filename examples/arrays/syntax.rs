@@ -1,4 +1,5 @@
-//! The language's grammar, with one statement to a line and comments after `#`:
+//! The language's grammar, with one statement to a line and comments after `#`. A line that ends
+//! in `=` goes on in the next.
 //!
 //! ```text
 //! statement = "let" name "=" expr | "array" name "[" range "]" "=" expr
@@ -19,7 +20,8 @@ pub(crate) type Line<'a> = (u32, Statement<'a>);
 
 pub(crate) enum Statement<'a> {
     Let(&'a str, &'a Expr<'a>),
-    Array(&'a str, Range<'a>, &'a Expr<'a>),
+    /// With the number of the line that its element is on.
+    Array(&'a str, Range<'a>, &'a Expr<'a>, u32),
     Print(&'a Expr<'a>),
     /// Stops the program unless the two are nearly equal.
     Check(&'a Expr<'a>, &'a Expr<'a>),
@@ -62,14 +64,18 @@ pub(crate) enum Reducer {
 const MAX_TOKENS: usize = 500;
 
 pub(crate) fn parse<'a>(source: &'a str, arena: &'a Arena<Expr<'a>>) -> Parsed<Vec<Line<'a>>> {
-    let lines = (1..)
+    let mut lines = (1..)
         .zip(source.trim_start_matches('\u{feff}').lines().map(tokens))
         .filter(|(_, tokens)| !tokens.is_empty());
-    let parse_line = |(number, tokens)| match (Parser { tokens, arena }).line() {
-        Ok(statement) => Ok((number, statement)),
-        Err(why) => Err(format!("{number}: {why}")),
-    };
-    lines.map(parse_line).collect()
+    let mut statements = Vec::new();
+    while let Some((number, mut tokens)) = lines.next() {
+        let rest = (tokens.back() == Some(&"=")).then(|| lines.next());
+        let (last_line, rest) = rest.flatten().unwrap_or((number, VecDeque::new()));
+        tokens.extend(rest);
+        let statement = (Parser { tokens, arena }).line(last_line);
+        statements.push((number, statement.map_err(|why| format!("{number}: {why}"))?));
+    }
+    Ok(statements)
 }
 
 fn tokens(line: &str) -> VecDeque<&str> {
@@ -123,7 +129,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn line(mut self) -> Parsed<Statement<'a>> {
+    fn line(mut self, last_line: u32) -> Parsed<Statement<'a>> {
         if self.tokens.len() > MAX_TOKENS {
             return Err(format!("the line has more than {MAX_TOKENS} tokens"));
         }
@@ -133,6 +139,7 @@ impl<'a> Parser<'a> {
                 self.before("[", Self::name)?,
                 self.before("=", |parser| parser.before("]", Self::range))?,
                 self.expr()?,
+                last_line,
             ),
             "print" => Statement::Print(self.expr()?),
             "check" => Statement::Check(self.before("~", Self::expr)?, self.expr()?),

@@ -1,9 +1,11 @@
 //! From statements to an OpenMP program. Every number is an `f64`. An outermost loop runs on the
 //! device, and arrays stay there from one statement to the next.
 
-use ompir::ir::{BinaryOp, FloatPredicate, IntPredicate, Intrinsic, Signedness};
+use ompir::ir::{
+    BinaryOp, DebugType, Encoding, FloatPredicate, IntPredicate, Intrinsic, Signedness,
+};
 use ompir::openmp::{self, LoopRange, Map, OmpBuilder, Place, Program, TargetLoop, Transfer};
-use ompir::{Builder, ModuleBuilder, Signature, Target, Type, Value};
+use ompir::{Builder, Module, ModuleBuilder, Signature, Target, Type, Value};
 
 use crate::syntax::{Expr, Line, Operator, Range, Reducer, Statement};
 
@@ -22,9 +24,34 @@ enum Side {
     Device,
 }
 
+/// The language's types, as a debugger shows them.
+#[derive(Clone, Copy)]
+struct DebugTypes {
+    number: DebugType,
+    array: DebugType,
+}
+
+impl DebugTypes {
+    fn new(module: &mut Module) -> Self {
+        let number = module.debug_scalar("number", Type::F64, Encoding::Float);
+        let members = [
+            ("data", module.debug_pointer(number)),
+            (
+                "len",
+                module.debug_scalar("count", Type::I64, Encoding::Signed),
+            ),
+        ];
+        let ty = module.struct_type([Type::PTR, Type::I64]);
+        let array = module.debug_struct("array", ty, &members);
+        Self { number, array }
+    }
+}
+
 /// What the code at one place can see.
 #[derive(Clone)]
 struct Scope<'s> {
+    path: &'s str,
+    types: DebugTypes,
     line: u32,
     side: Side,
     bindings: Vec<(&'s str, Binding)>,
@@ -37,13 +64,14 @@ pub(crate) fn program(path: &str, lines: &[Line<'_>]) -> Translation<Program> {
         .declare_function("main", Signature::new(Type::I32, []));
     program.define(main, |b| {
         let mut scope = Scope {
+            path,
+            types: DebugTypes::new(b.module_mut()),
             line: 0,
             side: Side::Host,
             bindings: Vec::new(),
         };
         for (line, statement) in lines {
-            scope.line = *line;
-            b.set_source_loc(b.module().source_loc(path, *line, 1));
+            scope.go_to_line(b, *line);
             scope
                 .statement(b, statement)
                 .map_err(|why| format!("{line}: {why}"))?;
@@ -56,15 +84,21 @@ pub(crate) fn program(path: &str, lines: &[Line<'_>]) -> Translation<Program> {
 }
 
 impl<'s> Scope<'s> {
+    fn go_to_line(&mut self, b: &mut OmpBuilder<'_>, line: u32) {
+        self.line = line;
+        b.set_source_loc(b.module().source_loc(self.path, line, 1));
+    }
+
     fn statement(&mut self, b: &mut OmpBuilder<'_>, statement: &Statement<'s>) -> Translation<()> {
         match *statement {
             Statement::Let(name, expr) => {
                 let value = self.expr(b, expr)?;
+                b.describe_local(name, self.types.number, value);
                 self.bindings
                     .push((name, Binding::Number(b.named(name, value))));
             }
-            Statement::Array(name, range, element) => {
-                let array = self.array(b, name, range, element)?;
+            Statement::Array(name, range, element, line) => {
+                let array = self.array(b, name, range, element, line)?;
                 self.bindings.push((name, array));
             }
             Statement::Print(expr) => {
@@ -93,6 +127,7 @@ impl<'s> Scope<'s> {
         name: &str,
         range: Range<'s>,
         element: &Expr<'s>,
+        element_line: u32,
     ) -> Translation<Binding> {
         let len = self.integer(b, range.end)?;
         let data = b.call_external(
@@ -102,6 +137,9 @@ impl<'s> Scope<'s> {
         );
         let has_failed = b.icmp(IntPredicate::Eq, data, 0);
         self.fail_if(b, has_failed, "no room for %lld numbers", &[len]);
+        let both = b.insert_value(b.poison(self.types.array.ty()), data, &[0]);
+        let both = b.insert_value(both, len, &[1]);
+        b.describe_local(name, self.types.array, both);
         b.target_enter_data(
             Transfer::new().map(Map::alloc(Place::array(data, Type::F64, len).named(name))),
         );
@@ -109,14 +147,17 @@ impl<'s> Scope<'s> {
             TargetLoop::new(),
             LoopRange::up_to(len),
             |b, index| {
-                let value = self.inside(b, range, index).expr(b, element)?;
-                b.store_element(value, data, index);
-                Ok(Binding::Array {
-                    data: b.named(name, data),
-                    len,
+                self.inside(b, range, index, |b, mut inner| {
+                    inner.go_to_line(b, element_line);
+                    let value = inner.expr(b, element)?;
+                    b.store_element(value, data, index);
+                    inner.go_to_line(b, self.line);
+                    Translation::Ok(())
                 })
             },
-        )
+        )?;
+        let data = b.named(name, data);
+        Ok(Binding::Array { data, len })
     }
 
     fn expr(&self, b: &mut OmpBuilder<'_>, expr: &Expr<'s>) -> Translation<Value> {
@@ -191,7 +232,7 @@ impl<'s> Scope<'s> {
         };
         let (len, result) = (self.integer(b, range.end)?, b.variable(identity));
         let step = |b: &mut OmpBuilder<'_>, index| {
-            let value = self.inside(b, range, index).expr(b, term)?;
+            let value = self.inside(b, range, index, |b, inner| inner.expr(b, term))?;
             b.update(result, |b, old| match pick {
                 Some(pick) => b.intrinsic(pick, &[old, value]),
                 None => b.fadd(old, value),
@@ -209,17 +250,24 @@ impl<'s> Scope<'s> {
         Ok(b.get(result))
     }
 
-    /// The scope of a loop's body.
-    fn inside(&self, b: &mut OmpBuilder<'_>, range: Range<'s>, index: Value) -> Self {
+    /// Runs `body` in the scope of a loop's body.
+    fn inside<'p, R>(
+        &self,
+        b: &mut OmpBuilder<'p>,
+        range: Range<'s>,
+        index: Value,
+        body: impl FnOnce(&mut OmpBuilder<'p>, Self) -> R,
+    ) -> R {
         let mut inner = Self {
             side: Side::Device,
             ..self.clone()
         };
-        inner.bindings.push((
-            range.index,
-            Binding::Number(b.convert(index, Type::F64, Signedness::Signed)),
-        ));
-        inner
+        let index = b.convert(index, Type::F64, Signedness::Signed);
+        inner.bindings.push((range.index, Binding::Number(index)));
+        b.debug_scope(|b| {
+            b.describe_local(range.index, self.types.number, index);
+            body(b, inner)
+        })
     }
 
     fn integer(&self, b: &mut OmpBuilder<'_>, expr: &Expr<'s>) -> Translation<Value> {

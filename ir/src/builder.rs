@@ -158,11 +158,13 @@ pub trait Builder: Sized {
     /// Sets the place in the program's source of the instructions that follow.
     #[track_caller]
     fn set_source_loc(&mut self, loc: impl Into<Option<SourceLoc>>) {
-        let loc = loc.into();
-        if let Some(loc) = loc {
-            self.module().source_position(loc);
+        let Cursor {
+            module, position, ..
+        } = self.cursor();
+        position.loc = None;
+        if let Some(loc) = loc.into() {
+            position.loc = Some(module.scoped_loc(loc, position.scope));
         }
-        self.cursor().position.loc = loc;
     }
 
     /// Any instruction. [`Op`] lists the operands of each.

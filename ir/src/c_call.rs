@@ -1,11 +1,12 @@
 //! Calls to C functions, described in C's terms and lowered as each target's ABI says.
 
 mod classify;
+mod union;
 
 use self::classify::{Classifier, Passing};
 use crate::{
-    Attribute, AttributeFlag, AttributePlace, Builder, CallSite, CastOp, ModuleBuilder, Op,
-    Signature, Signedness, Type, TypeAttribute, Value,
+    Attribute, AttributeFlag, AttributePlace, Builder, CallSite, CastOp, Error, ErrorKind,
+    ModuleBuilder, Op, Origin, Signature, Signedness, Target, Type, TypeAttribute, Value,
 };
 
 /// The type of a C function's parameter or result.
@@ -26,8 +27,11 @@ pub enum CType {
     Double,
     /// Any pointer.
     Pointer,
-    /// A struct of those scalars, arrays and structs. Its values are given by their addresses.
+    /// A struct of those scalars, arrays, structs and unions. Its values are given by their addresses.
     Struct(Type),
+    /// A union of the same, from [`Module::union_type`](crate::Module::union_type). Its values too
+    /// are given by their addresses.
+    Union(Type),
 }
 
 impl CType {
@@ -41,8 +45,12 @@ impl CType {
             Self::Float => Type::F32,
             Self::Double => Type::F64,
             Self::Pointer => Type::PTR,
-            Self::Signed(ty) | Self::Unsigned(ty) | Self::Struct(ty) => ty,
+            Self::Signed(ty) | Self::Unsigned(ty) | Self::Struct(ty) | Self::Union(ty) => ty,
         }
+    }
+
+    fn is_record(self) -> bool {
+        matches!(self, Self::Struct(_) | Self::Union(_))
     }
 
     /// What C passes for this type where no parameter is declared.
@@ -127,6 +135,9 @@ pub(crate) fn call_named(
     signature: &CSignature,
     arguments: &[Value],
 ) -> Value {
+    if let Some(stand_in) = refuse_unknown_abi(builder) {
+        return stand_in;
+    }
     let call = match Lowered::new(builder, signature, arguments) {
         Ok(call) => call,
         Err(why) => return builder.cursor().misuse(why),
@@ -148,10 +159,26 @@ pub(crate) fn call_address(
     signature: &CSignature,
     arguments: &[Value],
 ) -> Value {
+    if let Some(stand_in) = refuse_unknown_abi(builder) {
+        return stand_in;
+    }
     match Lowered::new(builder, signature, arguments) {
         Ok(call) => call.emit(builder, callee),
         Err(why) => builder.cursor().misuse(why),
     }
+}
+
+/// Gives a value to go on with, if the call cannot be made.
+#[track_caller]
+fn refuse_unknown_abi(builder: &impl Builder) -> Option<Value> {
+    let module = builder.module();
+    let triple = match module.target() {
+        Some(target) => target.c_abi().is_none().then_some(target.triple()),
+        None => module.header.triple.as_deref(),
+    }?;
+    let message = format!("ompir lacks the C ABI of {triple}, which `call_c` needs");
+    module.record_error(Error::new(ErrorKind::Unsupported, message).at(Origin::caller()));
+    Some(builder.poison(Type::I32))
 }
 
 impl Lowered {
@@ -172,7 +199,8 @@ impl Lowered {
                 arguments.len()
             ));
         }
-        let mut classifier = Classifier::new(builder.module().target());
+        let mut classifier =
+            Classifier::new(builder.module().target().and_then(Target::c_abi), signature);
         let mut call = Self {
             signature: Signature::new(Type::VOID, []),
             arguments: Vec::new(),
@@ -208,7 +236,7 @@ impl Lowered {
     #[track_caller]
     fn prepare_result(&mut self, builder: &mut impl Builder, result: CType, passing: Passing) {
         let ty = result.ty();
-        if let CType::Struct(_) = result {
+        if result.is_record() {
             let slot = roomy_slot(builder, ty);
             builder.cursor().note_pointee(slot, ty);
             self.result_slot = Some(slot);
@@ -294,6 +322,7 @@ impl Lowered {
 fn checked(builder: &mut impl Builder, param: CType, argument: Value) -> Value {
     let (ty, what) = match param {
         CType::Struct(_) => (Type::PTR, "the address of a struct argument"),
+        CType::Union(_) => (Type::PTR, "the address of a union argument"),
         _ => (param.ty(), "the C parameter"),
     };
     builder.cursor().resolve_exactly(argument.into(), ty, what)

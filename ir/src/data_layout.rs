@@ -75,6 +75,11 @@ impl Module {
         }
     }
 
+    /// Whether the most significant byte of a number has the lowest address.
+    pub fn is_big_endian(&self) -> bool {
+        self.layout.is_big_endian
+    }
+
     /// The width of a pointer into `space`.
     pub fn pointer_bits(&self, space: AddrSpace) -> u32 {
         self.layout.pointer(space).bits
@@ -153,7 +158,7 @@ impl Module {
         if !self.has_known_layout() {
             return Align::ONE;
         }
-        let is_open = self.target().is_none() && self.stated_layout().is_none();
+        let is_open = self.target().is_none() && self.header.stated_layout().is_none();
         let on_amd = is_open.then(|| self.scalar_layout(ty, DataLayout::of(Some(Target::Amdgcn))));
         self.align_of(ty)
             .min(on_amd.flatten().map_or(Align::MAX, |(_, align)| align))

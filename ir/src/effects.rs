@@ -81,8 +81,7 @@ impl Body {
         };
         let memory = module.memory_effects(site) & module.memory_effects(callee);
         // Builders need not mark GPU functions, so any that may touch memory may hold a barrier.
-        let may_synchronise =
-            !memory.is_empty() && module.target().is_none_or(|target| target.is_gpu());
+        let may_synchronise = !memory.is_empty() && module.may_be_for_gpu();
         let mut effects = Effects::empty();
         effects.set(Effects::READS, memory.intersects(MemoryEffects::READ));
         effects.set(Effects::WRITES, memory.intersects(MemoryEffects::WRITE));

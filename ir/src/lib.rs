@@ -10,9 +10,11 @@ mod builder;
 mod c_call;
 mod constant;
 mod data_layout;
+mod debug_info;
 mod denormal;
 mod effects;
 mod error;
+mod fingerprint;
 mod float;
 mod handle;
 mod intern;
@@ -60,8 +62,13 @@ pub use builder::{
 pub use c_call::{CSignature, CType};
 pub use constant::*;
 pub use data_layout::Align;
+pub use debug_info::{DebugType, Encoding, Storage};
+#[doc(hidden)]
+pub use debug_info::{Holder, Local};
 pub use effects::Effects;
 pub use error::{Error, ErrorKind, Origin};
+#[doc(hidden)]
+pub use fingerprint::Fingerprint;
 pub use intrinsic::*;
 pub use launch_bounds::{LaunchBounds, NvvmBound};
 pub use maths::MathsFunction;
@@ -73,9 +80,9 @@ pub use op::*;
 pub use runtime::*;
 pub use source_loc::{SourceLoc, SourcePosition};
 pub use symbol::*;
+pub use target::{Arch, CustomTarget, Gfx, Sm, Target};
 #[doc(hidden)]
-pub use target::ClockRate;
-pub use target::{Arch, Gfx, Sm, Target};
+pub use target::{ClockRate, System};
 pub use types::{AddrSpace, FloatType, Packing, Signature, StructType, Type, TypeKind};
 pub use value::{Block, Inst, Value, ValueKind};
 pub use wide_int::WideInt;

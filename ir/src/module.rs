@@ -15,7 +15,7 @@ use crate::types::Composite;
 use crate::{
     Alias, AliasData, Arch, Attribute, AttributePlace, Comdat, ComdatSelection, ConstKind, Error,
     ErrorKind, Func, Function, Global, GlobalVariable, Linkage, Metadata, MetadataNode, Name,
-    Origin, SourcePosition, Symbol, Target, Type,
+    Origin, SourcePosition, Symbol, System, Target, Type,
 };
 
 /// Functions and global variables, with the types, constants and metadata that they use.
@@ -29,6 +29,7 @@ pub struct Module {
     /// What `.ll` says at the top of a module.
     pub header: Header,
     pub(crate) layout: DataLayout,
+    pub(crate) has_known_layout: bool,
     pub(crate) names: Interner<Box<str>>,
     pub(crate) types: Interner<Composite>,
     pub(crate) constants: Interner<(Type, ConstKind)>,
@@ -37,6 +38,8 @@ pub struct Module {
     pub(crate) attachment_lists: Interner<Box<[(Name, Metadata)]>>,
     pub(crate) source_positions: Interner<SourcePosition>,
     pub(crate) metadata: Table<Metadata, MetadataNode>,
+    /// The nodes of debug types, by their contents.
+    pub(crate) shared_nodes: HashMap<MetadataNode, Metadata>,
     pub(crate) named_metadata: Vec<(Name, Vec<Metadata>)>,
     pub(crate) functions: Table<Func, Function>,
     pub(crate) globals: Table<Global, GlobalVariable>,
@@ -47,6 +50,8 @@ pub struct Module {
     pub(crate) name_suffixes: HashMap<Name, u32>,
     /// The ranges of the constants that have [`crate::Flags::IN_RANGE`].
     pub(crate) address_ranges: HashMap<crate::Const, std::ops::Range<i64>>,
+    /// The members of the struct types that stand for unions.
+    pub(crate) unions: HashMap<Type, Box<[Type]>>,
     /// The GPU that `bind_target` has committed the module to.
     #[doc(hidden)]
     pub bound_to: Option<Arch>,
@@ -74,14 +79,23 @@ pub struct Header {
     pub assembly: Vec<String>,
 }
 
+impl Header {
+    /// An empty string says nothing.
+    pub(crate) fn stated_layout(&self) -> Option<&str> {
+        self.data_layout.as_deref().filter(|text| !text.is_empty())
+    }
+}
+
 impl Module {
     /// An empty module for `target`.
     pub fn new(target: Target) -> Self {
-        Self {
-            target: Some(target),
-            layout: DataLayout::of(Some(target)).clone(),
-            ..Self::without_target()
+        let mut module = Self::without_target();
+        module.retarget(Target::from_triple(target.triple()).unwrap_or(target));
+        if module.target != Some(target) {
+            module.header.triple = Some(target.triple().to_owned());
+            module.header.data_layout = Some(target.data_layout().to_owned());
         }
+        module
     }
 
     /// An empty module for one GPU.
@@ -99,6 +113,7 @@ impl Module {
             arch: None,
             header: Header::default(),
             layout: DataLayout::of(None).clone(),
+            has_known_layout: true,
             names: Interner::default(),
             types: Interner::default(),
             constants: Interner::default(),
@@ -107,6 +122,7 @@ impl Module {
             attachment_lists: Interner::with_empty_list(),
             source_positions: Interner::default(),
             metadata: Table::new(),
+            shared_nodes: HashMap::new(),
             named_metadata: Vec::new(),
             functions: Table::new(),
             globals: Table::new(),
@@ -114,6 +130,7 @@ impl Module {
             symbols: HashMap::new(),
             name_suffixes: HashMap::new(),
             address_ranges: HashMap::new(),
+            unions: HashMap::new(),
             bound_to: None,
             print_only: None,
             first_error: OnceLock::new(),
@@ -140,12 +157,13 @@ impl Module {
         if self.target != Some(target) {
             if self.target.is_some()
                 || self.header.triple.is_some()
-                || self.stated_layout().is_none()
+                || self.header.stated_layout().is_none()
             {
                 self.header.data_layout = None;
                 self.use_layout(DataLayout::of(Some(target)).clone());
             }
             (self.target, self.arch, self.header.triple) = (Some(target), None, None);
+            self.has_known_layout = true;
         }
     }
 
@@ -205,11 +223,7 @@ impl Module {
     #[doc(hidden)]
     pub fn check_transformable(&self) -> Result<(), Error> {
         self.print_only.clone().map_or(Ok(()), Err)?;
-        match (self.target, &self.header.triple) {
-            // Passes refuse a foreign triple, whatever its layout.
-            (None, Some(_)) => Ok(()),
-            _ => self.check_layout_is_honoured(),
-        }
+        self.check_layout_is_honoured()
     }
 
     /// Checks the rules of the IR.
@@ -232,8 +246,9 @@ impl Module {
     pub fn finish(mut self) -> Result<VerifiedModule, Error> {
         self.verify()?;
         crate::verify::host::check_built_code(&self)?;
+        self.settle_locals();
         self.promote_variables();
-        if self.target == Some(Target::X86_64Windows) {
+        if self.target.map(Target::system) == Some(System::Windows) {
             self.group_mergeable_definitions();
         }
         Ok(VerifiedModule(self))

@@ -13,6 +13,11 @@ impl Module {
         self.target().is_some_and(Target::is_gpu)
     }
 
+    /// Whether threads may run in lockstep, as far as the target tells.
+    pub fn may_be_for_gpu(&self) -> bool {
+        matches!(self.target(), None | Some(Target::Custom(_))) || self.is_for_gpu()
+    }
+
     /// The address space that the target wants for stack slots.
     pub fn stack_space(&self) -> AddrSpace {
         self.target()

@@ -2,7 +2,7 @@
 
 use crate::intern::interned_handle;
 use crate::owner::Stray;
-use crate::{Module, Name, Origin};
+use crate::{Metadata, Module, Name, Origin};
 
 interned_handle! {
     /// An interned [`SourcePosition`].
@@ -19,13 +19,24 @@ pub struct SourcePosition {
     pub line: u32,
     /// The column, from 1; 0 if it is unknown.
     pub column: u32,
+    /// The scope that a builder had open; `None` for the whole function.
+    #[doc(hidden)]
+    pub scope: Option<Metadata>,
 }
 
 impl Module {
     /// Interns a place in the source.
     pub fn source_loc(&self, file: &str, line: u32, column: u32) -> SourceLoc {
         let file = self.name(file);
-        let position = SourcePosition { file, line, column };
+        self.intern_position(SourcePosition {
+            file,
+            line,
+            column,
+            scope: None,
+        })
+    }
+
+    pub(crate) fn intern_position(&self, position: SourcePosition) -> SourceLoc {
         SourceLoc::from_bits(self.source_positions.intern(self.owner.0, position))
     }
 
@@ -56,6 +67,7 @@ impl Module {
                 file: self.name(""),
                 line: 0,
                 column: 0,
+                scope: None,
             })
     }
 }

@@ -201,11 +201,12 @@ impl Module {
         global
     }
 
-    /// The address of a new C string: `text` and a zero byte.
+    /// The address of a C string: `text` and a zero byte. Equal strings share one variable, which
+    /// is named after its contents.
     #[track_caller]
     pub fn add_c_string(&mut self, text: impl AsRef<[u8]>) -> Const {
         let global =
-            self.add_constant_data(".str", self.const_bytes([text.as_ref(), &[0]].concat()));
+            self.shared_constant_data(".str", self.const_bytes([text.as_ref(), &[0]].concat()));
         self[global].symbol.align = Some(Align::ONE);
         self.address_of(global)
     }

@@ -1,92 +1,178 @@
 //! What a module is compiled for.
 
+mod custom;
+
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
+pub use self::custom::CustomTarget;
+use crate::data_layout::DataLayout;
 use crate::{AddrSpace, Error, ErrorKind};
 
-/// A platform. It fixes the triple and the forms of linkage, and gives the data layout.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-#[non_exhaustive]
-pub enum Target {
+macro_rules! targets {
+    ($($(#[$doc:meta])* $target:ident $triple:literal $layout:expr;)*) => {
+        /// A platform. It fixes the triple and the forms of linkage, and gives the data layout.
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+        #[non_exhaustive]
+        pub enum Target {
+            $($(#[$doc])* $target,)*
+            /// Any other, from [`Target::custom`] or from the header of `.ll`.
+            Custom(CustomTarget),
+        }
+
+        impl Target {
+            /// LLVM's triple.
+            pub const fn triple(self) -> &'static str {
+                match self {
+                    $(Self::$target => $triple,)*
+                    Self::Custom(custom) => custom.triple(),
+                }
+            }
+
+            /// LLVM's data layout string.
+            pub const fn data_layout(self) -> &'static str {
+                match self {
+                    $(Self::$target => $layout,)*
+                    Self::Custom(custom) => custom.data_layout(),
+                }
+            }
+
+            pub(crate) fn layout_table(self) -> &'static DataLayout {
+                match self {
+                    $(Self::$target => {
+                        static TABLE: LazyLock<DataLayout> = LazyLock::new(|| {
+                            DataLayout::parse($layout).expect("a target's layout is well formed")
+                        });
+                        &TABLE
+                    })*
+                    Self::Custom(custom) => custom.layout_table(),
+                }
+            }
+        }
+    };
+}
+
+targets! {
     /// x86-64 Linux.
-    X86_64Linux,
+    X86_64Linux "x86_64-pc-linux-gnu"
+        "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
     /// AArch64 Linux.
-    Aarch64Linux,
+    Aarch64Linux "aarch64-unknown-linux-gnu"
+        "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32";
     /// macOS on Apple silicon.
-    Arm64MacOs,
+    Arm64MacOs "arm64-apple-macosx11.0.0"
+        "e-m:o-i64:64-i128:128-n32:64-S128-Fn32";
     /// x86-64 Windows, with Microsoft's ABI.
-    X86_64Windows,
+    X86_64Windows "x86_64-pc-windows-msvc"
+        "e-m:w-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
     /// NVIDIA GPUs.
-    Nvptx,
+    Nvptx "nvptx64-nvidia-cuda"
+        "e-i64:64-i128:128-v16:16-v32:32-n16:32:64";
     /// AMD GPUs under HSA.
+    Amdgcn "amdgcn-amd-amdhsa" concat!(
+        "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32",
+        "-p8:128:128-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256",
+        "-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
+    );
+    /// macOS on Intel processors.
+    X86_64MacOs "x86_64-apple-macosx10.15.0"
+        "e-m:o-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+    /// AArch64 Windows, with Microsoft's ABI.
+    Aarch64Windows "aarch64-pc-windows-msvc"
+        "e-m:w-p:64:64-i32:32-i64:64-i128:128-n32:64-S128-Fn32";
+    /// 32-bit x86 Linux.
+    I686Linux "i686-pc-linux-gnu"
+        "e-m:e-p:32:32-p270:32:32-p271:32:32-p272:64:64-i128:128-f64:32:64-f80:32-n8:16:32-S128";
+    /// 64-bit RISC-V. Its own triple is that of Linux.
+    Riscv64 "riscv64-unknown-linux-gnu"
+        "e-m:e-p:64:64-i64:64-i128:128-n32:64-S128";
+    /// WebAssembly with 32-bit addresses, bare or under WASI.
+    Wasm32 "wasm32-unknown-unknown"
+        "e-m:e-p:32:32-p10:8:8-p20:8:8-i64:64-i128:128-n32:64-S128-ni:1:10:20";
+}
+
+/// A family of operating systems, which decides the format of objects and how they are linked.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum System {
+    /// macOS and its kin.
+    Apple,
+    /// Windows.
+    Windows,
+    /// Any other, or none.
+    Other,
+}
+
+impl System {
+    /// The system that an LLVM triple names.
+    pub fn of(triple: &str) -> Self {
+        let has = |names: &[&str]| names.iter().any(|name| triple.contains(name));
+        if has(&["-apple", "-darwin", "-macos"]) {
+            Self::Apple
+        } else if has(&["-windows", "-win32", "-mingw", "-uefi"]) {
+            Self::Windows
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// The rules by which C functions take and give values.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum CAbi {
+    SystemV,
+    Windows64,
+    Aapcs,
+    AapcsApple,
+    AapcsWindows,
+    Nvptx,
     Amdgcn,
 }
 
 impl Target {
-    /// The platform that this program runs on, if it is one of ours.
+    /// The platform that this program runs on, if it is one of those that have a name here.
     pub fn host() -> Option<Self> {
-        match (std::env::consts::ARCH, std::env::consts::OS) {
-            ("x86_64", "linux") => Some(Self::X86_64Linux),
-            ("aarch64", "linux") => Some(Self::Aarch64Linux),
-            ("aarch64", "macos") => Some(Self::Arm64MacOs),
-            ("x86_64", "windows") => Some(Self::X86_64Windows),
-            _ => None,
-        }
+        let target = match (std::env::consts::ARCH, std::env::consts::OS) {
+            ("x86_64", "linux") => Self::X86_64Linux,
+            ("x86_64", "macos") => Self::X86_64MacOs,
+            ("x86_64", "windows") => Self::X86_64Windows,
+            ("aarch64", "linux") => Self::Aarch64Linux,
+            ("aarch64", "macos") => Self::Arm64MacOs,
+            ("aarch64", "windows") => Self::Aarch64Windows,
+            ("x86", "linux") => Self::I686Linux,
+            ("riscv64", "linux") => Self::Riscv64,
+            _ => return None,
+        };
+        Some(target)
     }
 
-    /// The platform that an LLVM triple names.
+    /// The platform that an LLVM triple names, if ompir knows its data layout. For any other, see
+    /// [`Target::custom`].
     pub fn from_triple(triple: &str) -> Option<Self> {
         let (cpu, system) = triple.split_once('-').unwrap_or((triple, ""));
         let is_mac = system.contains("darwin") || system.contains("macos");
-        // These ABIs have 32-bit pointers.
-        if system.ends_with("x32") || system.ends_with("ilp32") {
+        let (is_linux, is_windows) = (system.contains("linux"), system.contains("windows"));
+        // These ABIs have 32-bit pointers, and Emscripten aligns `fp128` in its own way.
+        if system.ends_with("x32") || system.ends_with("ilp32") || system.contains("emscripten") {
             return None;
         }
         match cpu {
             "nvptx64" => Some(Self::Nvptx),
             "amdgcn" => Some(Self::Amdgcn),
-            "x86_64" if system.contains("linux") => Some(Self::X86_64Linux),
-            "x86_64" if system.contains("windows") => Some(Self::X86_64Windows),
-            "aarch64" | "arm64" if system.contains("linux") => Some(Self::Aarch64Linux),
+            "x86_64" if is_linux => Some(Self::X86_64Linux),
+            "x86_64" if is_mac => Some(Self::X86_64MacOs),
+            "x86_64" if is_windows => Some(Self::X86_64Windows),
+            "aarch64" | "arm64" if is_linux => Some(Self::Aarch64Linux),
             "aarch64" | "arm64" if is_mac => Some(Self::Arm64MacOs),
+            "aarch64" | "arm64" if is_windows => Some(Self::Aarch64Windows),
+            "i386" | "i486" | "i586" | "i686" if is_linux => Some(Self::I686Linux),
+            "riscv64" => Some(Self::Riscv64),
+            "wasm32" => Some(Self::Wasm32),
             _ => None,
         }
     }
 
-    /// LLVM's triple.
-    pub const fn triple(self) -> &'static str {
-        match self {
-            Self::X86_64Linux => "x86_64-pc-linux-gnu",
-            Self::Aarch64Linux => "aarch64-unknown-linux-gnu",
-            Self::Arm64MacOs => "arm64-apple-macosx11.0.0",
-            Self::X86_64Windows => "x86_64-pc-windows-msvc",
-            Self::Nvptx => "nvptx64-nvidia-cuda",
-            Self::Amdgcn => "amdgcn-amd-amdhsa",
-        }
-    }
-
-    /// LLVM's data layout string.
-    pub const fn data_layout(self) -> &'static str {
-        match self {
-            Self::X86_64Linux => {
-                "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
-            }
-            Self::Aarch64Linux => "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128-Fn32",
-            Self::Arm64MacOs => "e-m:o-i64:64-i128:128-n32:64-S128-Fn32",
-            Self::X86_64Windows => {
-                "e-m:w-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
-            }
-            Self::Nvptx => "e-i64:64-i128:128-v16:16-v32:32-n16:32:64",
-            Self::Amdgcn => concat!(
-                "e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32",
-                "-p8:128:128-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256",
-                "-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
-            ),
-        }
-    }
-
-    /// Whether this is a GPU.
+    /// Whether this is one of the GPUs that ompir compiles for.
     pub const fn is_gpu(self) -> bool {
         matches!(self, Self::Nvptx | Self::Amdgcn)
     }
@@ -97,6 +183,34 @@ impl Target {
             Self::Amdgcn => AddrSpace::PRIVATE,
             _ => AddrSpace::GENERIC,
         }
+    }
+
+    #[doc(hidden)]
+    pub fn system(self) -> System {
+        System::of(self.triple())
+    }
+
+    pub(crate) const fn c_abi(self) -> Option<CAbi> {
+        match self {
+            Self::X86_64Linux | Self::X86_64MacOs => Some(CAbi::SystemV),
+            Self::X86_64Windows => Some(CAbi::Windows64),
+            Self::Aarch64Linux => Some(CAbi::Aapcs),
+            Self::Arm64MacOs => Some(CAbi::AapcsApple),
+            Self::Aarch64Windows => Some(CAbi::AapcsWindows),
+            Self::Nvptx => Some(CAbi::Nvptx),
+            Self::Amdgcn => Some(CAbi::Amdgcn),
+            Self::I686Linux | Self::Riscv64 | Self::Wasm32 | Self::Custom(_) => None,
+        }
+    }
+
+    /// Checks that the OpenMP runtime has the calls and the records that ompir knows. They are
+    /// those of little-endian 64-bit platforms whose C passes an `int` as it is.
+    #[doc(hidden)]
+    pub fn check_has_openmp(self) -> Result<(), Error> {
+        self.c_abi().map(drop).ok_or_else(|| {
+            let message = format!("ompir lacks the ABI of the OpenMP runtime for {self}");
+            Error::new(ErrorKind::Unsupported, message)
+        })
     }
 }
 

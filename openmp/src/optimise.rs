@@ -92,15 +92,18 @@ fn is_for_gpu(module: &Module) -> bool {
     module.target().is_some_and(|target| target.is_gpu())
 }
 
+fn calls_runtime(module: &Module) -> bool {
+    let mut functions = module.functions();
+    functions.any(|func| module[func].runtime_call().is_some())
+}
+
 /// `None` if `module` has nothing of OpenMP in it.
 fn start<'a>(
     module: &'a mut Module,
     remarks: &'a mut Vec<Remark>,
     world: World,
 ) -> Option<Optimiser<'a>> {
-    let calls_runtime = module
-        .functions()
-        .any(|func| module[func].runtime_call().is_some());
+    let calls_runtime = calls_runtime(module);
     if !(calls_runtime || is_for_gpu(module) && locals::has_work(module)) {
         return None;
     }
@@ -134,6 +137,9 @@ fn run(
     world: World,
     conversion: Conversion,
 ) -> Result<(), Error> {
+    if let Some(target) = module.target().filter(|_| calls_runtime(module)) {
+        target.check_has_openmp()?;
+    }
     let Some(mut optimiser) = start(module, remarks, world) else {
         return Ok(());
     };

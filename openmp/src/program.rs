@@ -46,7 +46,6 @@ pub struct Program {
     pub(crate) transferred_types: Vec<(Type, Origin)>,
     pub(crate) closures: HashMap<Type, Vec<Captured>>,
     pub(crate) constructors: Vec<Func>,
-    pub(crate) constant_data: HashMap<Const, Global>,
     pub(crate) team_scratch: HashMap<(&'static str, Type), Global>,
 }
 
@@ -200,13 +199,13 @@ impl Program {
             transferred_types: Vec::new(),
             closures: HashMap::new(),
             constructors: Vec::new(),
-            constant_data: HashMap::new(),
             team_scratch: HashMap::new(),
         };
-        if host.is_gpu() {
-            program
-                .module
-                .misuse(format!("{host} cannot be a program's host"));
+        let module = &program.module;
+        if module.is_for_gpu() {
+            module.misuse(format!("{host} cannot be a program's host"));
+        } else if let Some(Err(error)) = module.target().map(Target::check_has_openmp) {
+            module.record_error(error.at(Origin::caller()));
         }
         program
     }
@@ -272,11 +271,7 @@ impl Program {
 
     /// The address of a read-only copy of `value`, of which the program has one.
     pub(crate) fn constant_address(&mut self, name: &str, value: Const) -> Const {
-        let module = &mut self.module;
-        let global = *self
-            .constant_data
-            .entry(value)
-            .or_insert_with(|| module.add_constant_data(name, value));
+        let global = self.module.shared_constant_data(name, value);
         self.module.address_of(global)
     }
 

@@ -215,7 +215,8 @@ impl<'a> Aliases<'a> {
         {
             // Narrow pointers wrap, so only small distances are trusted.
             let distance = i128::from(b.offset) - i128::from(a.offset);
-            return distance.abs() > i32::MAX.into()
+            let bits = self.module.pointer_bits(a.space).min(32);
+            return distance.abs() >= 1 << (bits - 1)
                 || distance < first_size.into() && -distance < second_size.into();
         }
         if a.object == b.object {

@@ -1,8 +1,10 @@
 //! Small edits that several passes make.
 
+use std::ops::Range;
+
 use ompir_ir::{
-    Attachments, Attribute, AttributeList, AttributePlace, Body, Builder, Editor, Flags, Inst,
-    Metadata, Module, Op, PassBuilder, Type, Value,
+    Attachments, Attribute, AttributeList, AttributePlace, Body, Builder, DebugRecordKind, Editor,
+    Flags, Inst, Metadata, Module, Op, PassBuilder, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -16,6 +18,18 @@ pub(crate) fn erase(body: &mut Body, module: &Module, inst: Inst) {
 
 pub(crate) fn is_debug_record(body: &Body, inst: Inst) -> bool {
     matches!(body.op(inst), Op::DebugRecord(..))
+}
+
+/// Moves a debug `record`, whose block is about to go, before `anchor`. One that gave a value then
+/// says that the value is unknown, lest a debugger show an older one. Any other is removed.
+pub(crate) fn displace_record(body: &mut Body, module: &Module, record: Inst, anchor: Inst) {
+    if !matches!(body.op(record), Op::DebugRecord(DebugRecordKind::Value, _)) {
+        return body.remove_inst(record);
+    }
+    let unknown = |&value| module.const_poison(body.value_type(module, value)).into();
+    let operands: SmallVec<[Value; 1]> = body.operands(record).iter().map(unknown).collect();
+    body.set_operands(record, &operands);
+    body.insert_before(record, anchor);
 }
 
 /// The metadata of `list` whose kind and node `keep` accepts.
@@ -92,6 +106,15 @@ pub(crate) fn offset_pointer(editor: &mut Editor<'_>, base: Value, offset: u64) 
     let space = editor.type_of(base).as_ptr().unwrap_or_default();
     let offset = editor.int(editor.module.pointer_int_type(space), offset.into());
     editor.offset(base, offset, Flags::INBOUNDS)
+}
+
+/// The lowest bit that the bytes `part` supply to a number that is stored in the bytes `whole`.
+pub(crate) fn bit_position(module: &Module, part: Range<u64>, whole: Range<u64>) -> u64 {
+    8 * if module.is_big_endian() {
+        whole.end - part.end
+    } else {
+        part.start - whole.start
+    }
 }
 
 /// Whether `ty` is [plain bits](is_plain_bits), and has as many as its bytes in memory.

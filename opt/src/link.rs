@@ -3,7 +3,9 @@
 mod copy;
 mod resolve;
 
-use ompir_ir::{Error, ErrorKind, Linkage, Module, Reachable, Symbol, Visibility};
+use ompir_ir::{
+    AddrSpace, Error, ErrorKind, Linkage, Module, Reachable, Symbol, Target, Visibility,
+};
 
 pub use self::resolve::Take;
 
@@ -49,9 +51,15 @@ pub fn link(destination: &mut Module, source: &Module, take: Take) -> Result<(),
     Ok(())
 }
 
+/// The triple of the module's platform, in ompir's own spelling if it has one.
+fn platform(module: &Module) -> Option<&str> {
+    let own = module.target().map(Target::triple);
+    own.or(module.header.triple.as_deref())
+}
+
 fn check_targets(destination: &Module, source: &Module) -> Result<(), Error> {
     let mismatch = match (
-        destination.target().zip(source.target()),
+        platform(destination).zip(platform(source)),
         destination.arch().zip(source.arch()),
     ) {
         (Some((ours, theirs)), _) if ours != theirs => {
@@ -72,17 +80,18 @@ fn check_layouts(destination: &Module, source: &Module) -> Result<(), Error> {
     if !has_layout(source) {
         return Ok(());
     }
-    let conflict = match source.target() {
-        Some(target) if !has_layout(destination) => source.layout_conflict(&Module::new(target)),
-        _ => source.layout_conflict(destination),
+    let adopted = source.target().filter(|_| !has_layout(destination));
+    let adopted = adopted.map(Module::new);
+    let other = adopted.as_ref().unwrap_or(destination);
+    let address_bits = |module: &Module| module.pointer_bits(AddrSpace::GENERIC);
+    let subject = match source.layout_conflict(other) {
+        _ if source.is_big_endian() != other.is_big_endian() => "byte order".to_owned(),
+        _ if address_bits(source) != address_bits(other) => "the width of pointers".to_owned(),
+        Some(ty) => source.display_type(ty).to_string(),
+        None => return Ok(()),
     };
-    conflict.map_or(Ok(()), |ty| {
-        let message = format!(
-            "cannot link modules whose data layouts differ on {}",
-            source.display_type(ty)
-        );
-        Err(Error::new(ErrorKind::Link, message))
-    })
+    let message = format!("cannot link modules whose data layouts differ on {subject}");
+    Err(Error::new(ErrorKind::Link, message))
 }
 
 /// Hides a definition from other modules.

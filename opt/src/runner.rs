@@ -261,13 +261,13 @@ impl Drop for Observer<'_> {
     }
 }
 
-/// Passes fold sizes and offsets, which would be wrong for a platform that lays data out otherwise.
+/// Passes fold sizes and offsets, so they must be known.
 fn check_is_transformable(module: &Module) -> Result<(), Error> {
     module.check_transformable()?;
-    match (&module.header.triple, module.target()) {
-        (Some(triple), None) => Err(Error::new(
+    match &module.header.triple {
+        Some(triple) if !module.has_known_layout() => Err(Error::new(
             ErrorKind::Unsupported,
-            format!("ompir can read and print a module for {triple}, but not optimise it"),
+            format!("a module for {triple} cannot be optimised unless it states its data layout"),
         )),
         _ => Ok(()),
     }

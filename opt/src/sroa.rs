@@ -184,7 +184,9 @@ fn redirect(editor: &mut Editor<'_>, slice: &Slice, pieces: &[Piece]) {
     };
     let access = Access::new(ompir_ir::Align::ONE);
     let bits = Type::int(8 * (slice.end - slice.start) as u32);
-    let shift = |piece: &Piece| 8 * (piece.start - slice.start);
+    let module = editor.module;
+    let shift =
+        |piece: &Piece| edit::bit_position(module, piece.start..piece.end, slice.start..slice.end);
     match (op, pieces) {
         (_, [piece]) if piece.ty == ty => editor.body.set_operand(inst, address, piece.slot),
         (_, [piece]) if piece.end - piece.start > slice.end - slice.start => {
@@ -197,9 +199,11 @@ fn redirect(editor: &mut Editor<'_>, slice: &Slice, pieces: &[Piece]) {
                 if pieces.len() > 1 {
                     part = editor.reinterpret(part, bits);
                 }
-                if let Some(lower) = whole {
-                    let placed = editor.shl(part, shift(piece));
-                    part = editor.or(lower, placed);
+                if shift(piece) > 0 {
+                    part = editor.shl(part, shift(piece));
+                }
+                if let Some(earlier) = whole {
+                    part = editor.or(earlier, part);
                 }
                 whole = Some(part);
             }
@@ -232,7 +236,11 @@ fn redirect(editor: &mut Editor<'_>, slice: &Slice, pieces: &[Piece]) {
 fn access_part(editor: &mut Editor<'_>, slice: &Slice, ty: Type, piece: &Piece) {
     let (bits, shift) = (
         Type::int(8 * (piece.end - piece.start) as u32),
-        8 * (slice.start - piece.start),
+        edit::bit_position(
+            editor.module,
+            slice.start..slice.end,
+            piece.start..piece.end,
+        ),
     );
     let held = editor.load(piece.ty, piece.slot.into());
     let held = editor.reinterpret(held, bits);

@@ -1,6 +1,6 @@
 //! The lines that describe the module as a whole, and the target that they imply.
 
-use ompir_ir::{Header, Target};
+use ompir_ir::Header;
 
 use crate::Result;
 use crate::lexer::Token;
@@ -17,18 +17,14 @@ impl<'a> Reader<'a, '_> {
                     .or(layout_start);
             }
         }
-        header.triple.take_if(|triple| triple.is_empty());
-        if let Some(target) = header.triple.as_deref().and_then(Target::from_triple) {
-            self.module.edit()?.retarget(target);
-        }
-        let layout = header.data_layout.take();
-        let module = self.module.edit()?;
-        module.header = header;
-        if let Some((start, layout)) = layout_start.zip(layout) {
-            let outcome = module.set_data_layout(&layout);
-            outcome.map_err(|error| self.cursor.error(start, error.kind(), error.message()))?;
-        }
-        Ok(())
+        // llvmlite spells the lack of a triple in the second way.
+        let is_blank = |triple: &mut String| matches!(&**triple, "" | "unknown-unknown-unknown");
+        header.triple.take_if(is_blank);
+        let outcome = self.module.edit()?.adopt_header(header);
+        outcome.map_err(|error| {
+            let start = layout_start.unwrap_or(self.cursor.token);
+            self.cursor.error(start, error.kind(), error.message())
+        })
     }
 
     /// Gives the start of the data layout, if the line sets that.

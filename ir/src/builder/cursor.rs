@@ -6,7 +6,7 @@ use super::Operand;
 use crate::owner::Stray;
 use crate::{
     Align, Attribute, AttributePlace, Block, Body, CallSite, Error, ErrorKind, Flags, Func, Inst,
-    Intrinsic, Module, Op, Origin, Signedness, SourceLoc, Type, Value,
+    Intrinsic, Metadata, Module, Op, Origin, Signedness, SourceLoc, Type, Value,
 };
 
 /// Where the next instruction goes, and what it inherits.
@@ -21,6 +21,8 @@ pub struct Position {
     pub slot_block: Option<Block>,
     /// The place in the program's source.
     pub loc: Option<SourceLoc>,
+    /// The innermost scope for debuggers, which `loc` is in.
+    pub(crate) scope: Option<Metadata>,
     /// The origin; `None` for the place in Rust that calls the builder.
     pub origin: Option<Origin>,
     /// The type that the function returns, for a literal given to `ret`.
@@ -73,6 +75,7 @@ impl Position {
             before: None,
             slot_block: None,
             loc: None,
+            scope: None,
             origin: None,
             result_type: None,
             fast_math: Flags::empty(),

@@ -1,7 +1,9 @@
 //! The builder that front ends use to define a function.
 
 use super::{Builder, Cursor, Position};
-use crate::{Body, CSignature, Func, Module, Signature, Value, c_call};
+use crate::{
+    Body, CSignature, DebugType, Func, Module, Signature, Storage, Value, c_call, debug_info,
+};
 
 /// A [`Builder`] that can also add to the module.
 pub trait ModuleBuilder: Builder {
@@ -22,7 +24,9 @@ pub trait ModuleBuilder: Builder {
     }
 
     /// Calls the C function `name` as the target's ABI says, declaring it if need be. A struct
-    /// argument is given by its address, and a struct result comes as the address of a stack slot.
+    /// or a union is given by its address, and as a result comes as the address of a stack slot.
+    ///
+    /// It is an error on a target whose C ABI ompir lacks.
     #[track_caller]
     fn call_c(&mut self, name: &str, signature: &CSignature, arguments: &[Value]) -> Value {
         c_call::call_named(self, name, signature, arguments)
@@ -45,6 +49,35 @@ pub trait ModuleBuilder: Builder {
     #[track_caller]
     fn printf(&mut self, format: &str, arguments: &[Value]) -> Value {
         super::printf::call(self, format, arguments)
+    }
+
+    /// Tells debuggers that the source declares the local `name` at the current
+    /// [place](Builder::set_source_loc). It is a [`Variable`](crate::Variable), or a value that
+    /// never changes.
+    ///
+    /// On a host it stays in a stack slot until an optimiser promotes that. An OpenMP region that
+    /// uses it shows it too, or its own copy. On a GPU this does nothing.
+    #[track_caller]
+    fn describe_local(&mut self, name: &str, ty: DebugType, storage: impl Into<Storage>) {
+        debug_info::describe(self, None, name, ty, storage.into());
+    }
+
+    /// Like [`ModuleBuilder::describe_local`], for the source function's parameter `index`, from 0.
+    #[track_caller]
+    fn describe_param(
+        &mut self,
+        index: usize,
+        name: &str,
+        ty: DebugType,
+        storage: impl Into<Storage>,
+    ) {
+        debug_info::describe(self, Some(index), name, ty, storage.into());
+    }
+
+    /// Runs `body` as a block of the source. To a debugger, the locals that it describes exist only
+    /// in its code, and hide others of the same name.
+    fn debug_scope<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        debug_info::in_new_scope(self, body)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Calls to `printf`. An integer has no sign, so the format says how each is widened.
 
 use super::ModuleBuilder;
-use crate::{Signature, Signedness, Target, Type, Value};
+use crate::{AddrSpace, Module, Signature, Signedness, System, Target, Type, Value};
 
 /// What a conversion takes from the arguments.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -16,10 +16,16 @@ enum Length {
     Int,
     Long,
     LongLong,
+    /// That of `size_t` and `ptrdiff_t`.
+    Size,
 }
 
 #[track_caller]
 pub(super) fn call(b: &mut impl ModuleBuilder, format: &str, arguments: &[Value]) -> Value {
+    if b.module().pointer_bits(AddrSpace::GENERIC) < 32 {
+        let message = "`printf` needs a target whose `int` has 32 bits";
+        return b.cursor().misuse(message);
+    }
     let mut wanted = vec![None; arguments.len()];
     for (index, conversion) in conversions(format) {
         let Some(slot) = wanted.get_mut(index) else {
@@ -36,7 +42,7 @@ pub(super) fn call(b: &mut impl ModuleBuilder, format: &str, arguments: &[Value]
             let message = format!("argument {number} has type {ty}, which the format cannot print");
             return b.cursor().misuse(message);
         }
-        let (passed, signedness) = promotion(ty, wanted, b.module().target());
+        let (passed, signedness) = promotion(ty, wanted, b.module());
         promoted.push(b.convert(argument, passed, signedness));
     }
     let signature = Signature::new(Type::I32, [Type::PTR]).variadic();
@@ -44,15 +50,17 @@ pub(super) fn call(b: &mut impl ModuleBuilder, format: &str, arguments: &[Value]
 }
 
 /// The type that a `ty` is passed as, and how it gets there.
-fn promotion(ty: Type, wanted: Option<Wanted>, target: Option<Target>) -> (Type, Signedness) {
+fn promotion(ty: Type, wanted: Option<Wanted>, module: &Module) -> (Type, Signedness) {
     match (ty, wanted) {
         (Type::F16 | Type::BF16 | Type::F32, _) => (Type::F64, Signedness::Signed),
-        (_, Some(Wanted::Integer(length, signedness))) if ty.is_int() => match (length, target) {
-            (Length::Int, _) | (Length::Long, Some(Target::X86_64Windows)) => {
-                (Type::I32, signedness)
-            }
-            (Length::Long | Length::LongLong, _) => (Type::I64, signedness),
-        },
+        (_, Some(Wanted::Integer(length, signedness))) if ty.is_int() => {
+            let passed = match (length, module.target().map(Target::system)) {
+                (Length::Int, _) | (Length::Long, Some(System::Windows)) => Type::I32,
+                (Length::Long | Length::Size, _) => module.pointer_int_type(AddrSpace::GENERIC),
+                (Length::LongLong, _) => Type::I64,
+            };
+            (passed, signedness)
+        }
         _ if ty.is_ptr() => (Type::PTR, Signedness::Unsigned),
         _ if ty.as_int().is_some_and(|bits| bits < 32) => (Type::I32, Signedness::Signed),
         _ => (ty, Signedness::Signed),
@@ -76,6 +84,7 @@ fn conversions(format: &str) -> Vec<(usize, Wanted)> {
         let length = match &rest[..rest.len() - after.len()] {
             "" | "h" | "hh" => Length::Int,
             "l" => Length::Long,
+            "z" | "t" => Length::Size,
             _ => Length::LongLong,
         };
         let mut characters = after.chars();

@@ -2,10 +2,9 @@
 
 use hashbrown::HashSet;
 
-use super::{CType, extension_of};
-use crate::{
-    AddrSpace, Align, Attribute, AttributeFlag, Module, Target, Type, TypeAttribute, TypeKind,
-};
+use super::{CSignature, CType, extension_of};
+use crate::target::CAbi;
+use crate::{AddrSpace, Align, Attribute, AttributeFlag, Module, Type, TypeAttribute, TypeKind};
 
 #[derive(Clone, Copy)]
 pub(super) enum Passing {
@@ -33,20 +32,22 @@ const AMD_REGISTERS: u64 = 16;
 
 /// Classifies one call's result and then its arguments, counting the registers left.
 pub(super) struct Classifier {
-    target: Option<Target>,
+    abi: Option<CAbi>,
+    is_variadic: bool,
     integer_registers: u64,
     float_registers: u64,
 }
 
 impl Classifier {
-    pub(super) fn new(target: Option<Target>) -> Self {
-        let integer_registers = if target == Some(Target::Amdgcn) {
+    pub(super) fn new(abi: Option<CAbi>, signature: &CSignature) -> Self {
+        let integer_registers = if abi == Some(CAbi::Amdgcn) {
             AMD_REGISTERS
         } else {
             6
         };
         Self {
-            target,
+            abi,
+            is_variadic: signature.further.is_some(),
             integer_registers,
             float_registers: 8,
         }
@@ -69,54 +70,50 @@ impl Classifier {
         module: &Module,
         ty: CType,
     ) -> Result<Passing, String> {
-        Ok(match (self.argument(module, ty)?, ty, self.target) {
-            (_, CType::Struct(record), Some(Target::Amdgcn)) => Passing::As(record, None),
-            (_, CType::Struct(record), Some(Target::Nvptx)) => Passing::Spread(record),
-            (passing, ..) => passing,
+        let passing = self.argument(module, ty)?;
+        Ok(match self.abi.filter(|_| ty.is_record()) {
+            Some(CAbi::Amdgcn) => Passing::As(ty.ty(), None),
+            Some(CAbi::Nvptx) => Passing::Spread(ty.ty()),
+            _ => passing,
         })
     }
 
     fn classify(&mut self, module: &Module, ty: CType, role: Role) -> Result<Passing, String> {
         check(module, ty)?;
-        let CType::Struct(record) = ty else {
+        if !ty.is_record() {
             return Ok(self.scalar(module, ty, role));
-        };
+        }
+        let record = ty.ty();
         let (size, align) = (module.size_of(record), module.align_of(record));
         let copy = |kind| Passing::Copy(kind, align, AddrSpace::GENERIC);
-        Ok(
-            match self
-                .target
-                .ok_or("how a struct is passed depends on the target, and the module has none")?
-            {
-                Target::X86_64Linux => self.system_v(module, record, role),
-                Target::X86_64Windows if matches!(size, 1 | 2 | 4 | 8) => {
-                    Passing::As(int_of(size), None)
-                }
-                Target::X86_64Windows => copy(None),
-                Target::Aarch64Linux | Target::Arm64MacOs => {
-                    self.aarch64(module, record, role).unwrap_or(copy(None))
-                }
-                Target::Nvptx if role == Role::Result => Passing::As(record, None),
-                Target::Nvptx => copy(Some(TypeAttribute::ByVal)),
-                Target::Amdgcn => self.amdgcn(module, record, role),
-            },
-        )
+        let abi = self
+            .abi
+            .ok_or("how a struct is passed depends on the target, and the module has none")?;
+        Ok(match abi {
+            CAbi::SystemV => self.system_v(module, record, role),
+            CAbi::Windows64 if matches!(size, 1 | 2 | 4 | 8) => Passing::As(int_of(size), None),
+            CAbi::Windows64 => copy(None),
+            CAbi::Aapcs | CAbi::AapcsApple | CAbi::AapcsWindows => {
+                self.aarch64(module, record, role).unwrap_or(copy(None))
+            }
+            CAbi::Nvptx if role == Role::Result => Passing::As(record, None),
+            CAbi::Nvptx => copy(Some(TypeAttribute::ByVal)),
+            CAbi::Amdgcn => self.amdgcn(module, record, role),
+        })
     }
 
     fn scalar(&mut self, module: &Module, ty: CType, role: Role) -> Passing {
         if role == Role::Argument {
-            let (left, taken) = match self.target {
-                Some(Target::Amdgcn) => {
-                    (&mut self.integer_registers, amd_registers(module, ty.ty()))
-                }
+            let (left, taken) = match self.abi {
+                Some(CAbi::Amdgcn) => (&mut self.integer_registers, amd_registers(module, ty.ty())),
                 _ if ty.ty().is_float() => (&mut self.float_registers, 1),
                 _ => (&mut self.integer_registers, 1),
             };
             *left = left.saturating_sub(taken);
         }
-        let is_widened = match self.target {
-            Some(Target::Aarch64Linux) => false,
-            Some(Target::X86_64Windows) => ty == CType::Bool,
+        let is_widened = match self.abi {
+            Some(CAbi::Aapcs | CAbi::AapcsWindows) => false,
+            Some(CAbi::Windows64) => ty == CType::Bool,
             _ => ty.is_narrow(),
         };
         Passing::Scalar(is_widened.then(|| extension_of(ty)))
@@ -131,7 +128,7 @@ impl Classifier {
             .filter(|scalars| scalars.iter().all(is_aligned));
         let words: Vec<Type> = scalars.map_or_else(Vec::new, |scalars| {
             (0..size.div_ceil(WORD))
-                .map(|word| word_carrier(module, &scalars, word, size))
+                .map(|word| word_carrier(module, record, &scalars, word))
                 .collect()
         });
         let floats = words
@@ -174,16 +171,17 @@ impl Classifier {
         let size = module.size_of(record);
         let scalars = (size <= 4 * WORD).then(|| scalars_of(module, record))?;
         let first = scalars[0].1;
-        if first.is_float() && scalars.len() <= 4 && scalars.iter().all(|scalar| scalar.1 == first)
-        {
-            let is_linux = self.target == Some(Target::Aarch64Linux);
+        let count = size / module.size_of(first);
+        // Windows passes all that a variadic function takes in integer registers.
+        let has_float_registers =
+            !(self.abi == Some(CAbi::AapcsWindows) && self.is_variadic && role == Role::Argument);
+        let is_homogeneous = first.is_float() && scalars.iter().all(|scalar| scalar.1 == first);
+        if has_float_registers && is_homogeneous && count <= 4 {
+            let is_linux = self.abi == Some(CAbi::Aapcs);
             let stack_alignment = is_linux.then(|| Attribute::Other(module.name("alignstack(8)")));
             return Some(match role {
                 Role::Result => Passing::As(record, None),
-                Role::Argument => Passing::As(
-                    module.array_type(first, scalars.len() as u64),
-                    stack_alignment,
-                ),
+                Role::Argument => Passing::As(module.array_type(first, count), stack_alignment),
             });
         }
         match (size, role) {
@@ -203,7 +201,7 @@ impl Classifier {
             &mut self.integer_registers
         };
         if size <= WORD {
-            if let [(_, only)] = scalars_of(module, record)[..] {
+            if let Some(only) = only_scalar(module, record) {
                 return Passing::As(only, None);
             }
             *left = left.saturating_sub(size.div_ceil(4));
@@ -216,13 +214,7 @@ impl Classifier {
                 None,
             );
         }
-        // No scalar is larger than its registers, so this spares counting those of a huge struct.
-        let needed = if size <= AMD_REGISTERS * WORD {
-            amd_registers(module, record)
-        } else {
-            u64::MAX
-        };
-        match left.checked_sub(needed) {
+        match left.checked_sub(amd_registers(module, record)) {
             Some(rest) => {
                 *left = rest;
                 Passing::Spread(record)
@@ -240,40 +232,80 @@ fn int_of(bytes: u64) -> Type {
     Type::int(8 * bytes as u32)
 }
 
+/// The registers that `ty` counts for, or some number that is too many. Every member of a union counts.
 fn amd_registers(module: &Module, ty: Type) -> u64 {
-    let registers = |&field| amd_registers(module, field);
-    match module.type_kind(ty) {
-        TypeKind::Struct(parts) => parts.fields.iter().map(registers).sum(),
-        _ => module.size_of(ty).div_ceil(4),
+    let (mut count, mut pending) = (0_u64, vec![ty]);
+    while let Some(ty) = pending.pop().filter(|_| count <= AMD_REGISTERS) {
+        match (module.union_members(ty), module.type_kind(ty)) {
+            (Some(members), _) => pending.extend(members),
+            (None, TypeKind::Struct(parts)) => pending.extend(&parts.fields),
+            _ => count = count.saturating_add(module.size_of(ty).div_ceil(4)),
+        }
+    }
+    count
+}
+
+/// The type that carries one word of a record in a register.
+fn word_carrier(module: &Module, record: Type, scalars: &[(u64, Type)], word: u64) -> Type {
+    let inside = || scalars.iter().filter(|scalar| scalar.0 / WORD == word);
+    let end = |&(offset, ty): &(u64, Type)| offset % WORD + module.size_of(ty);
+    let used = inside().map(end).max().unwrap_or(WORD);
+    let has_only_floats = inside().all(|scalar| scalar.1.is_float());
+    match stored_at(module, record, word * WORD) {
+        Some(first) if first.is_float() == has_only_floats && module.size_of(first) == used => {
+            first
+        }
+        Some(Type::F32) if has_only_floats => module.vector_type(Type::F32, 2),
+        _ if has_only_floats => Type::F64,
+        _ => int_of(WORD.min(module.size_of(record) - word * WORD)),
     }
 }
 
-/// The type that carries one word of a struct of `size` bytes in a register.
-fn word_carrier(module: &Module, scalars: &[(u64, Type)], word: u64, size: u64) -> Type {
-    let types: Vec<Type> = scalars
-        .iter()
-        .filter(|scalar| scalar.0 / WORD == word)
-        .map(|scalar| scalar.1)
-        .collect();
-    match types[..] {
-        [only] => only,
-        [Type::F32, Type::F32] => module.vector_type(Type::F32, 2),
-        _ => int_of(WORD.min(size - word * WORD)),
+/// The scalar that starts at `offset` in the small type `ty`, with a union taken for its struct.
+fn stored_at(module: &Module, mut ty: Type, mut offset: u64) -> Option<Type> {
+    while let Some(count) = module.member_count(ty) {
+        let starts_before = |&index: &u64| module.offset_of(ty, index) <= Some(offset);
+        let index = (0..count).rfind(starts_before)?;
+        offset -= module.offset_of(ty, index)?;
+        ty = module.member_type(ty, index)?;
+    }
+    (offset == 0).then_some(ty)
+}
+
+/// The members of a record or an array, with their offsets.
+fn members_of(module: &Module, ty: Type) -> Option<Vec<(u64, Type)>> {
+    let member = |index| {
+        module
+            .offset_of(ty, index)
+            .zip(module.member_type(ty, index))
+    };
+    match module.union_members(ty) {
+        Some(members) => Some(members.iter().map(|&member| (0, member)).collect()),
+        None => (0..module.member_count(ty)?).map(member).collect(),
     }
 }
 
-/// The scalars in a small struct, with their offsets.
-fn scalars_of(module: &Module, record: Type) -> Vec<(u64, Type)> {
-    let (mut scalars, mut pending) = (Vec::new(), vec![(0, record)]);
-    while let Some((offset, ty)) = pending.pop() {
-        let member = |index| {
-            Some((
-                offset + module.offset_of(ty, index)?,
-                module.member_type(ty, index)?,
-            ))
+/// The scalar that a small record wraps, if it has nothing else.
+fn only_scalar(module: &Module, mut ty: Type) -> Option<Type> {
+    while let Some(members) = members_of(module, ty) {
+        let [(_, only)] = members[..] else {
+            return None;
         };
-        match module.member_count(ty) {
-            Some(count) => pending.extend((0..count).rev().filter_map(member)),
+        ty = only;
+    }
+    Some(ty)
+}
+
+/// The scalars in a small record, with their offsets. Those of a union overlap.
+fn scalars_of(module: &Module, record: Type) -> Vec<(u64, Type)> {
+    let (mut scalars, mut pending, mut seen) = (Vec::new(), vec![(0, record)], HashSet::new());
+    while let Some((offset, ty)) = pending.pop() {
+        match members_of(module, ty) {
+            _ if !seen.insert((offset, ty)) => {}
+            Some(members) => {
+                let placed = members.into_iter().map(|(inner, ty)| (offset + inner, ty));
+                pending.extend(placed.rev());
+            }
             None => scalars.push((offset, ty)),
         }
     }
@@ -291,6 +323,11 @@ fn check(module: &Module, ty: CType) -> Result<(), String> {
     };
     let record = match ty {
         CType::Struct(record) if matches!(module.type_kind(record), TypeKind::Struct(_)) => record,
+        CType::Union(record) if module.union_members(record).is_some() => record,
+        CType::Union(other) => {
+            let ty = module.display_type(other);
+            return Err(format!("{ty} is no union; `Module::union_type` makes one"));
+        }
         CType::Signed(int) | CType::Unsigned(int) if is_int(int) => return Ok(()),
         CType::Bool | CType::Float | CType::Double | CType::Pointer => return Ok(()),
         _ => return refuse(ty.ty()),
@@ -300,7 +337,7 @@ fn check(module: &Module, ty: CType) -> Result<(), String> {
         match module.type_kind(ty) {
             _ if !seen.insert(ty) => {}
             TypeKind::Struct(parts) if !parts.fields.is_empty() && module.size_of(ty) > 0 => {
-                pending.extend(&parts.fields)
+                pending.extend(module.union_members(ty).unwrap_or(&parts.fields))
             }
             TypeKind::Array(element, 1..) => pending.push(element),
             _ if is_int(ty) || matches!(ty, Type::F32 | Type::F64 | Type::PTR) => {}

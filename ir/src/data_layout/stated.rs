@@ -3,10 +3,13 @@
 use hashbrown::HashSet;
 
 use super::table::{DataLayout, Entry, Pointer};
-use crate::{AddrSpace, Attribute, Error, ErrorKind, Module, Op, Target, Type, TypeKind};
+use crate::{
+    AddrSpace, Attribute, CustomTarget, Error, ErrorKind, Header, Module, Op, Target, Type,
+    TypeKind,
+};
 
 /// What decides the layout of C's types and their vectors, in the address spaces that GPUs have.
-pub(super) const ENTRIES: [Entry; 28] = {
+const ENTRIES: [Entry; 28] = {
     use Entry::*;
     [
         ByteOrder,
@@ -40,98 +43,145 @@ pub(super) const ENTRIES: [Entry; 28] = {
     ]
 };
 
-/// Whether the passes, and the back end of `target`, follow what `layout` says of `entry`.
-fn is_honoured(layout: &DataLayout, target: Option<Target>, entry: Entry) -> bool {
-    let is_gpu = target.is_some_and(Target::is_gpu);
-    layout.agrees(DataLayout::of(target), entry)
-        || match entry {
-            Entry::ByteOrder | Entry::Pointer(0) => false,
-            Entry::Pointer(space) => {
-                let pointer = layout.pointer(AddrSpace(space));
-                match target {
-                    Some(Target::Nvptx) => space != 1 && pointer == Pointer::SHORT,
-                    Some(Target::Amdgcn) => space > 5,
-                    _ => [Pointer::SHORT, Pointer::LONG].contains(&pointer),
-                }
+impl DataLayout {
+    /// Whether the passes, and the back end of `target`, follow what this says of `entry`.
+    fn is_honoured(&self, target: Option<Target>, entry: Entry) -> bool {
+        let pointer = |space| self.pointer(AddrSpace(space));
+        let Some(named) = target.filter(|target| !matches!(target, Target::Custom(_))) else {
+            // Passes take an address for a number that wraps at its own width.
+            return !matches!(entry, Entry::Pointer(space) if !pointer(space).is_a_number());
+        };
+        self.agrees(named.layout_table(), entry)
+            || match entry {
+                Entry::ByteOrder | Entry::Pointer(0) => false,
+                Entry::Pointer(space) => match named {
+                    Target::Nvptx => space != 1 && pointer(space) == Pointer::SHORT,
+                    Target::Amdgcn => space > 5,
+                    _ => [Pointer::SHORT, Pointer::LONG].contains(&pointer(space)),
+                },
+                // A GPU's driver and runtime lay out arguments and their own records as C does.
+                Entry::Int(..=64) | Entry::Float(..=64) | Entry::Struct => !named.is_gpu(),
+                Entry::Int(_) | Entry::Float(_) | Entry::Vector(_) => true,
             }
-            // A GPU's driver and runtime lay out arguments and their own records as C does.
-            Entry::Int(..=64) | Entry::Float(..=64) | Entry::Struct => !is_gpu,
-            Entry::Int(_) | Entry::Float(_) | Entry::Vector(_) => true,
-        }
+    }
+
+    /// Checks that a module for `target` with this layout can be built, optimised and compiled.
+    pub(crate) fn check_is_honoured(&self, target: Option<Target>) -> Result<(), Error> {
+        let is_custom = matches!(target, Some(Target::Custom(_)));
+        let mut entries = (ENTRIES.into_iter()).chain(self.stated_entries().filter(|_| is_custom));
+        let unusual_space = [("P", self.code_space), ("A", self.stack_space)]
+            .into_iter()
+            .find(|part| is_custom && part.1 != 0);
+        let (part, need) = match entries.find(|&entry| !self.is_honoured(target, entry)) {
+            Some(entry) if is_custom || target.is_none() => (
+                self.spell(entry),
+                "pointers of 8, 16, 32 or 64 bits with indices as wide".to_owned(),
+            ),
+            Some(entry) => (
+                self.spell(entry),
+                format!("`{}`", Self::of(target).spell(entry)),
+            ),
+            None => match unusual_space {
+                Some((letter, space)) => (
+                    format!("{letter}{space}"),
+                    "code and the stack in address space 0".to_owned(),
+                ),
+                None => return Ok(()),
+            },
+        };
+        let user = match target.filter(|_| !is_custom) {
+            Some(target) => format!("for {target}"),
+            None => "by ompir".to_owned(),
+        };
+        let message =
+            format!("`{part}` in the data layout is not supported {user}, which needs {need}");
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    /// How this and `other` spell the first thing that they decide differently.
+    pub(crate) fn first_difference(&self, other: &Self) -> Option<[String; 2]> {
+        // Releases of LLVM describe AMD's buffers and Microsoft's `__ptr32` differently.
+        let is_settled = |entry: &Entry| !matches!(entry, Entry::Pointer(7..=9 | 270..=272));
+        let stated = self.stated_entries().chain(other.stated_entries());
+        let mut entries = ENTRIES.into_iter().chain(stated.filter(is_settled));
+        let entry = entries.find(|&entry| !self.agrees(other, entry))?;
+        Some([self.spell(entry), other.spell(entry)])
+    }
 }
 
 impl Module {
-    /// Lays data out as LLVM's string `spelling` says, rather than as the target does. An empty
-    /// string says nothing.
+    /// Makes an empty module one for what the `header` of its text says.
     ///
     /// # Errors
     ///
-    /// If the string is malformed. One that the target cannot have is kept, so that the module can
+    /// If the layout is malformed. One that the target cannot have is kept, so that the module can
     /// be printed, and [`Module::check_transformable`] refuses it.
     #[doc(hidden)]
-    pub fn set_data_layout(&mut self, spelling: &str) -> Result<(), Error> {
-        self.header.data_layout = Some(spelling.to_owned());
-        if let Some(layout) = self.stated_layout() {
+    pub fn adopt_header(&mut self, header: Header) -> Result<(), Error> {
+        let (triple, layout) = (header.triple.as_deref(), header.stated_layout());
+        let target = match (triple.and_then(Target::from_triple), triple.zip(layout)) {
+            (None, Some((triple, layout))) => {
+                Some(Target::Custom(CustomTarget::new(triple, layout)?))
+            }
+            (named, _) => named,
+        };
+        if let Some(target) = target {
+            self.retarget(target);
+        }
+        if let Some(layout) = layout {
             self.use_layout(DataLayout::parse(layout)?);
         }
+        self.has_known_layout = target.is_some() || triple.is_none();
+        self.header = header;
         Ok(())
     }
 
-    pub(crate) fn stated_layout(&self) -> Option<&str> {
-        self.header
-            .data_layout
-            .as_deref()
-            .filter(|layout| !layout.is_empty())
-    }
-
-    /// Whether sizes and alignments are known: all but a foreign triple without a layout.
+    /// Whether sizes and alignments are known: always, unless the module was read with a triple
+    /// that ompir does not know, and with no layout.
     #[doc(hidden)]
     pub fn has_known_layout(&self) -> bool {
-        self.target().is_some() || self.header.triple.is_none() || self.stated_layout().is_some()
+        self.has_known_layout
     }
 
     pub(crate) fn check_layout_is_honoured(&self) -> Result<(), Error> {
-        let (layout, target) = (&self.layout, self.target());
-        let is_refused = |&entry: &Entry| !is_honoured(layout, target, entry);
-        let Some(entry) = self
-            .stated_layout()
-            .and_then(|_| ENTRIES.into_iter().find(is_refused))
-        else {
-            return Ok(());
-        };
-        let message = format!(
-            "`{}` in the data layout is not supported {}, which needs `{}`",
-            layout.spell(entry),
-            target.map_or("by the optimiser".to_owned(), |target| format!(
-                "for {target}"
-            )),
-            DataLayout::of(target).spell(entry)
-        );
-        Err(Error::new(ErrorKind::Unsupported, message))
+        match self.header.stated_layout() {
+            Some(_) => self.layout.check_is_honoured(self.target()),
+            None => Ok(()),
+        }
     }
 
     /// Checks that the header, which anyone may write, says what the code was made for.
     pub(crate) fn check_header(&self) -> Result<(), Error> {
         let invalid = |message| Err(Error::new(ErrorKind::Invalid, message));
-        if let (Some(triple), Some(target)) = (&self.header.triple, self.target())
-            && Target::from_triple(triple) != Some(target)
-        {
-            return invalid(format!(
-                "the header's triple is {triple}, but the module was made for {target}"
-            ));
-        }
-        let Some(stated) = self.stated_layout().map(DataLayout::parse).transpose()? else {
-            return Ok(());
+        let triple = self.header.triple.as_deref();
+        let named = triple.and_then(Target::from_triple);
+        let stated = self.header.stated_layout().map(DataLayout::parse);
+        let stated = stated.transpose()?;
+        let implied = match (self.target(), triple) {
+            (Some(target), Some(triple)) if named != Some(target) && triple != target.triple() => {
+                return invalid(format!(
+                    "the header's triple is {triple}, but the module was made for {target}"
+                ));
+            }
+            (None, Some(_)) if stated.is_none() && !self.has_known_layout => return Ok(()),
+            (None, Some(triple)) if stated.is_none() && named.is_none() => {
+                return invalid(format!(
+                    "the header's triple is {triple}, whose data layout the module was not made with; use `Target::custom`"
+                ));
+            }
+            (target, _) => DataLayout::of(target.or(named)),
         };
-        if let Some(&entry) = ENTRIES
-            .iter()
-            .find(|&&entry| !stated.agrees(&self.layout, entry))
+        // Text may state a layout that its triple does not have, but only from the start.
+        let claimed = named.filter(|_| self.target().is_none()).map(|_| implied);
+        for layout in [stated.as_ref().unwrap_or(implied)]
+            .into_iter()
+            .chain(claimed)
         {
-            return invalid(format!(
-                "the header's data layout has `{}`, but the module was made with `{}`",
-                stated.spell(entry),
-                self.layout.spell(entry)
-            ));
+            if let Some([theirs, ours]) = layout.first_difference(&self.layout) {
+                return invalid(format!(
+                    "the header's data layout has `{theirs}`, but the module was made with `{ours}`"
+                ));
+            }
         }
         Ok(())
     }
@@ -139,12 +189,7 @@ impl Module {
     /// A type that this module keeps in memory, and that `other` would lay out differently.
     #[doc(hidden)]
     pub fn layout_conflict(&self, other: &Module) -> Option<Type> {
-        if ENTRIES
-            .iter()
-            .all(|&entry| self.layout.agrees(&other.layout, entry))
-        {
-            return None;
-        }
+        self.layout.first_difference(&other.layout)?;
         let differs = |ty| match self.type_kind(ty) {
             TypeKind::Struct(_) => self.layout.structs != other.layout.structs,
             _ => self.scalar_layout(ty, &self.layout) != self.scalar_layout(ty, &other.layout),

@@ -1,13 +1,11 @@
 //! LLVM's data layout string, as a table of sizes and alignments.
 
-use std::sync::LazyLock;
-
 use crate::{AddrSpace, Align, Error, ErrorKind, Target};
 
 /// What a data layout says about memory. The rest of the string concerns only LLVM's back ends.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub(crate) struct DataLayout {
-    is_big_endian: bool,
+    pub(super) is_big_endian: bool,
     /// By address space. The generic one comes first, and stands for those that are missing.
     pointers: Vec<(u32, Pointer)>,
     /// Alignments by width, narrowest first.
@@ -16,6 +14,9 @@ pub(crate) struct DataLayout {
     vectors: Vec<(u32, Align)>,
     /// The least alignment of a struct that is not packed.
     pub(super) structs: Align,
+    /// The address spaces of functions and of stack slots.
+    pub(super) code_space: u32,
+    pub(super) stack_space: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -29,6 +30,10 @@ pub(super) struct Pointer {
 impl Pointer {
     pub(super) const SHORT: Self = Self::plain(32);
     pub(super) const LONG: Self = Self::plain(64);
+
+    pub(super) fn is_a_number(self) -> bool {
+        self.index_bits == self.bits && matches!(self.bits, 8 | 16 | 32 | 64)
+    }
 
     const fn plain(bits: u32) -> Self {
         Self {
@@ -71,20 +76,10 @@ impl DataLayout {
 
     /// The layout of `target`. A module without one has the layout that most targets share.
     pub(crate) fn of(target: Option<Target>) -> &'static Self {
-        fn parsed(target: Target) -> DataLayout {
-            DataLayout::parse(target.data_layout()).expect("a target's layout is well formed")
-        }
-        static COMMON: LazyLock<DataLayout> = LazyLock::new(|| parsed(Target::Nvptx));
-        static X86: LazyLock<DataLayout> = LazyLock::new(|| parsed(Target::X86_64Linux));
-        static AMD: LazyLock<DataLayout> = LazyLock::new(|| parsed(Target::Amdgcn));
-        match target {
-            None | Some(Target::Nvptx | Target::Aarch64Linux | Target::Arm64MacOs) => &COMMON,
-            Some(Target::X86_64Linux | Target::X86_64Windows) => &X86,
-            Some(Target::Amdgcn) => &AMD,
-        }
+        target.unwrap_or(Target::Nvptx).layout_table()
     }
 
-    pub(super) fn parse(spelling: &str) -> Result<Self, Error> {
+    pub(crate) fn parse(spelling: &str) -> Result<Self, Error> {
         let mut ints = [1, 8, 16, 32].map(|bits| (bits, natural(bits))).to_vec();
         ints.push((64, natural(32)));
         let mut layout = Self {
@@ -94,6 +89,8 @@ impl DataLayout {
             floats: Vec::new(),
             vectors: Vec::new(),
             structs: Align::ONE,
+            code_space: 0,
+            stack_space: 0,
         };
         for (count, part) in spelling.split('-').enumerate() {
             if count == Self::MAX_PARTS {
@@ -138,7 +135,10 @@ impl DataLayout {
                 };
                 set(&mut self.pointers, space, pointer);
             }
-            "m" | "n" | "s" | "A" | "F" | "G" | "P" | "S" => {}
+            // An address space may have a name for a number, which is never the generic one's.
+            "P" => self.code_space = rest.parse().unwrap_or(u32::MAX),
+            "A" => self.stack_space = rest.parse().unwrap_or(u32::MAX),
+            "m" | "n" | "s" | "F" | "G" | "S" => {}
             _ => return None,
         }
         Some(())
@@ -165,6 +165,15 @@ impl DataLayout {
             .ok()
             .and_then(|bits| find(&self.vectors, bits));
         stated.unwrap_or(Align::covering(bits.div_ceil(8)))
+    }
+
+    /// What the string has a part for.
+    pub(super) fn stated_entries(&self) -> impl Iterator<Item = Entry> {
+        let pointers = self.pointers.iter().map(|row| Entry::Pointer(row.0));
+        pointers
+            .chain(self.ints.iter().map(|row| Entry::Int(row.0)))
+            .chain(self.floats.iter().map(|row| Entry::Float(row.0)))
+            .chain(self.vectors.iter().map(|row| Entry::Vector(row.0)))
     }
 
     /// Whether `other` decides `entry` in the same way.
@@ -213,29 +222,6 @@ impl DataLayout {
             Entry::Float(bits) => format!("f{bits}:{align}"),
             Entry::Vector(bits) => format!("v{bits}:{align}"),
             Entry::Struct => format!("a:{align}"),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn targets_that_share_a_table_agree() {
-        for target in [
-            Target::Aarch64Linux,
-            Target::Arm64MacOs,
-            Target::X86_64Windows,
-        ] {
-            let own = DataLayout::parse(target.data_layout()).unwrap();
-            let shared = DataLayout::of(Some(target));
-            assert_eq!((&own.pointers, &own.ints), (&shared.pointers, &shared.ints));
-            assert!(
-                super::super::stated::ENTRIES
-                    .iter()
-                    .all(|&entry| own.agrees(shared, entry))
-            );
         }
     }
 }

@@ -184,6 +184,10 @@ impl Verifier<'_> {
         let is_kind = |operand, kind| matches!(operand, MetadataOperand::Node(node) if module.metadata_kind(node) == Some(kind));
         let found = &module.metadata(arguments).operands;
         require!(
+            module.metadata_kind(arguments).is_none(),
+            "its arguments must be a tuple"
+        );
+        require!(
             found.len() == wanted.len(),
             "it has {} arguments, not {}",
             found.len(),

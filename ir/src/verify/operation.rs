@@ -278,6 +278,7 @@ impl Verifier<'_> {
                     .try_for_each(|&case| same("a case", case, tested))?;
                 self.switch_cases(&values[1..]).map(|()| Type::VOID)?
             }
+            (op @ Op::DebugRecord(..), [_]) if module.local_of(op).is_some() => Type::VOID,
             (Op::DebugRecord(kind, arguments), _) => {
                 self.debug_record(kind, arguments).map(|()| Type::VOID)?
             }

@@ -97,9 +97,10 @@ pub(super) fn apply(module: &mut Module, Plan { func, actions }: Plan) {
         .filter(|&&inst| body.is_used(inst))
         .map(|&inst| (inst, body.ty(inst)))
         .collect();
+    let name = format!("{}.broadcast", module.symbol_name(func));
     let slots: HashMap<Inst, Global> = results
         .into_iter()
-        .map(|(inst, ty)| (inst, add_shared_variable(module, "broadcast", ty)))
+        .map(|(inst, ty)| (inst, add_shared_variable(module, &name, ty)))
         .collect();
     let barrier = module.runtime_function(RuntimeCall::BarrierSimpleSpmd);
     module[func].attributes = synchronising(module, module[func].attributes);

@@ -2,6 +2,7 @@
 
 mod binding;
 mod confine;
+mod described;
 mod directive;
 mod ident;
 mod integer;
@@ -21,6 +22,7 @@ use ompir_ir::{
 };
 
 pub(crate) use self::binding::{Binding, Extent};
+use self::described::Described;
 pub use self::directive::Directive;
 pub(crate) use self::ident::Site;
 pub(crate) use self::outline::{Fragment, Prologue};
@@ -60,6 +62,7 @@ pub struct OmpBuilder<'p> {
     /// The finalization stack, innermost last.
     pub(crate) regions: Vec<Region>,
     scopes: Scopes,
+    described: Described,
     /// The constant addresses that an open scope binds to something else.
     rebound_constants: Vec<Value>,
     /// Stands for the runtime's number of this thread until the function or fragment is complete.
@@ -153,6 +156,7 @@ impl<'p> OmpBuilder<'p> {
         Self {
             program,
             func,
+            described: Described::new(&body),
             body,
             position,
             regions: Vec::new(),
@@ -283,7 +287,7 @@ impl<'p> OmpBuilder<'p> {
     }
 
     /// A name for a function or a variable that belongs to this function.
-    fn derived_name(&self, role: &str) -> String {
+    pub(crate) fn derived_name(&self, role: &str) -> String {
         format!("{}.{role}", self.module().symbol_name(self.func))
     }
 

@@ -148,7 +148,7 @@ impl Diamond<'_> {
             .filter(|&inst| !self.body.op(inst).is_terminator())
         {
             if edit::is_debug_record(self.body, inst) {
-                self.body.remove_inst(inst);
+                edit::displace_record(self.body, self.module, inst, self.branch);
             } else {
                 edit::prepare_to_speculate(self.body, self.module, inst);
                 self.body.insert_before(inst, self.branch);

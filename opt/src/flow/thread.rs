@@ -66,8 +66,7 @@ pub(super) fn run(body: &mut Body, module: &Module, cfg: &Cfg) -> bool {
 }
 
 fn involves_other_lanes(body: &Body, module: &Module, inst: Inst) -> bool {
-    let is_gpu = module.target().is_none_or(|target| target.is_gpu());
-    is_gpu
+    module.may_be_for_gpu()
         && body
             .op(inst)
             .access()

@@ -1,7 +1,8 @@
 //! Constant addresses, and loads from variables that never change.
 
-use ompir_ir::{CastOp, Const, ConstKind, Module, Op, Symbol, Type, TypeKind};
+use ompir_ir::{CastOp, Const, ConstKind, Module, Op, Symbol, Type, TypeKind, sign_extend};
 
+use crate::edit::bit_position;
 use crate::indices::gep_offset;
 
 /// Aggregates longer than this are not rebuilt member by member.
@@ -12,7 +13,10 @@ pub(crate) fn split_address(module: &Module, mut address: Const) -> Option<(Symb
     let mut offset = 0_i64;
     loop {
         match module.const_kind(address) {
-            &ConstKind::Symbol(symbol) => return Some((symbol, offset)),
+            &ConstKind::Symbol(symbol) => {
+                let bits = module.pointer_bits(module.symbol(symbol).space).min(64);
+                return Some((symbol, sign_extend(offset as u128, bits) as i64));
+            }
             ConstKind::Expr(Op::Cast(CastOp::AddrSpaceCast | CastOp::Bitcast), _, operands) => {
                 address = operands[0]
             }
@@ -102,8 +106,9 @@ fn read(module: &Module, whole: Const, offset: u64, ty: Type) -> Option<Const> {
     if size > 16 || ty.is_ptr() || !ty.is_scalar() {
         return None;
     }
-    let bits = (0..size).rev().try_fold(0, |bits: u128, byte| {
-        Some(bits << 8 | u128::from(read_byte(module, part, part_offset + byte)?))
+    let bits = (0..size).try_fold(0, |bits: u128, byte| {
+        let value = u128::from(read_byte(module, part, part_offset + byte)?);
+        Some(bits | value << bit_position(module, byte..byte + 1, 0..size))
     })?;
     Some(if ty.is_int() {
         module.const_int(ty, bits as i128)
@@ -116,7 +121,9 @@ fn read_byte(module: &Module, whole: Const, offset: u64) -> Option<u8> {
     let (part, offset) = innermost_part(module, whole, offset, 1, None)?;
     match module.const_kind(part) {
         ConstKind::Int(bits) | ConstKind::Float(bits) => {
-            bits.to_le_bytes().get(offset as usize).copied()
+            let size = module.store_size_of(module.const_type(part));
+            let position = bit_position(module, offset..offset + 1, 0..size);
+            Some(bits.checked_shr(position.try_into().ok()?)? as u8)
         }
         ConstKind::Bytes(bytes) => bytes.get(offset as usize).copied(),
         ConstKind::Zero | ConstKind::Undef | ConstKind::Poison => Some(0),

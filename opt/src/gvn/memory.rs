@@ -6,7 +6,8 @@
 
 use cranelift_entity::SecondaryMap;
 use ompir_ir::{
-    Block, Body, Cfg, Dominators, Editor, Effects, Func, Inst, Module, Op, PassBuilder, Value,
+    Block, Body, Builder, Cfg, Dominators, Editor, Effects, Func, Inst, Module, Op, PassBuilder,
+    Value,
 };
 use smallvec::SmallVec;
 
@@ -161,6 +162,14 @@ impl<'a> KnownMemory<'a> {
             edit::weaken_to_match(body, self.module, witness.access, load);
         }
         let mut editor = Editor::before(self.module, body, load);
+        let [held_bytes, wanted_bytes] = [held, wanted].map(|ty| self.module.store_size_of(ty));
+        let value = match edit::bit_position(self.module, 0..wanted_bytes, 0..held_bytes) {
+            0 => value,
+            position => {
+                let bits = editor.as_bits(value);
+                editor.lshr(bits, position)
+            }
+        };
         let value = editor.reinterpret(value, wanted);
         editor.replace(load, value);
         true

@@ -306,13 +306,12 @@ impl Copier<'_> {
         }
     }
 
-    fn loc(&self, loc: Option<SourceLoc>) -> Option<SourceLoc> {
+    fn loc(&mut self, loc: Option<SourceLoc>) -> Option<SourceLoc> {
         let position = self.from.source_position(loc?);
-        Some(self.to.source_loc(
-            self.from.text(position.file),
-            position.line,
-            position.column,
-        ))
+        let scope = position.scope.map(|scope| self.node(scope));
+        let file = self.from.text(position.file);
+        let loc = self.to.source_loc(file, position.line, position.column);
+        Some(self.to.scoped_loc(loc, scope))
     }
 
     fn scope(&self, scope: Scope) -> Scope {

@@ -3,6 +3,7 @@
 use ompir_ir::{AttributeFlag, Body, Flags, Func, Inst, Module, Op};
 
 use super::{Nest, Shape, only, property};
+use crate::edit;
 
 pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
     let Some(nest) = Nest::new(body, module) else {
@@ -24,7 +25,7 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
             let is_unseen = |user: Inst| {
                 body.block_of(user)
                     .is_some_and(|block| nest.loops().contains(id, block))
-                    || crate::edit::is_debug_record(body, user)
+                    || edit::is_debug_record(body, user)
             };
             (matches!(body.op(inst), Op::Br | Op::CondBr | Op::Switch)
                 || body.effects(module, inst).is_removable())
@@ -37,9 +38,13 @@ pub(crate) fn run(body: &mut Body, module: &Module, func: Func) {
             && nest.insts(body, id).all(is_idle)
         {
             is_changed = true;
-            body.last_inst(shape.preheader)
-                .into_iter()
-                .for_each(|jump| body.replace_block_operand(jump, shape.header, exit));
+            if let Some(jump) = body.last_inst(shape.preheader) {
+                let is_record = |&inst: &Inst| edit::is_debug_record(body, inst);
+                for record in nest.insts(body, id).filter(is_record).collect::<Vec<_>>() {
+                    edit::displace_record(body, module, record, jump);
+                }
+                body.replace_block_operand(jump, shape.header, exit);
+            }
             for phi in body.phi_list(exit) {
                 body.phi_value(phi, from)
                     .into_iter()

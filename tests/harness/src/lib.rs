@@ -14,6 +14,7 @@
 //! ```
 
 pub mod code_object;
+pub mod cross;
 pub mod gpu;
 pub mod llvm_passes;
 pub mod offload;

@@ -63,6 +63,10 @@ pub enum Tool {
     Make,
     /// `gdb`
     Gdb,
+    /// Any other program, by its name.
+    Program(&'static str),
+    /// A file or a folder of a package, by its path from the root.
+    File(&'static str),
     /// The folder of libomp and libomptarget. That of 19 also has LLVM's device runtime.
     OpenMpLibraries(Llvm),
 }
@@ -70,6 +74,10 @@ pub enum Tool {
 impl Tool {
     /// Where the program or folder is.
     pub fn path(self) -> Option<PathBuf> {
+        if let Self::File(path) = self {
+            let places = [cache().join("root"), "/".into()].map(|root| root.join(path));
+            return places.into_iter().find(|place| place.exists());
+        }
         let Self::OpenMpLibraries(version) = self else {
             return which::which(self.to_string())
                 .or_else(|_| which::which(cache().join("bin").join(self.to_string())))
@@ -122,6 +130,8 @@ impl fmt::Display for Tool {
             Self::Ar => f.write_str("ar"),
             Self::Make => f.write_str("make"),
             Self::Gdb => f.write_str("gdb"),
+            Self::Program(name) => f.write_str(name),
+            Self::File(path) => write!(f, "/{path}"),
             Self::OpenMpLibraries(version) => write!(f, "libomptarget {version}"),
         }
     }

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use ompir::tools::{Runtime, Toolchain};
+use ompir_harness::cross::{PLATFORMS, Platform};
 use ompir_harness::offload::{DeviceCode, TOOLS};
 use ompir_harness::{
     Llvm, Outcome, Run, TempDir, Tool, files_in, repository, run_trials, stem, tempdir, trial,
@@ -97,12 +98,24 @@ fn saxpy_runs_on_the_simulators() -> Outcome {
     Ok(())
 }
 
+const PLAIN_OUTPUT: &str = "13 ends in something else\n21 ends in one\n34 ends in something else\n55 ends in five\nThey add up to 123.\n";
+
+fn plain_runs_on(platform: Platform) -> Outcome {
+    let text = example("plain")?
+        .arg(platform.triple)
+        .args(platform.layout)
+        .run()?;
+    let mut oldest = Tool::Llc(Llvm::V19).command();
+    oldest.args(["-o", "/dev/null"]).input(&text).run()?;
+    assert_eq!(platform.run(&text)?, PLAIN_OUTPUT);
+    Ok(())
+}
+
 fn plain_prints_its_numbers() -> Outcome {
     let folder = tempdir()?;
     let program = folder.path().join("plain");
     Toolchain::new().executable(&[&example("plain")?.run()?], Runtime::C, &program)?;
-    let expected = "13 ends in something else\n21 ends in one\n34 ends in something else\n55 ends in five\nThey add up to 123.\n";
-    assert_eq!(Command::new(program).run()?, expected);
+    assert_eq!(Command::new(program).run()?, PLAIN_OUTPUT);
     Ok(())
 }
 
@@ -135,17 +148,36 @@ fn arrays_reports_faults() -> Outcome {
     Ok(())
 }
 
-fn gdb_stops_on_a_source_line() -> Outcome {
+/// On the host, and then inside a parallel loop: in the CPU device's image, and in the fallback.
+fn gdb_prints_variables() -> Outcome {
     let folder = build("arrays")?;
-    let session = Tool::Gdb
-        .command()
-        .args(["-batch", "-ex", "break waves.arr:6", "-ex", "run"])
-        .arg(folder.path().join("arrays"))
-        .run()?;
-    assert!(
-        session.contains("Breakpoint 1, main ()") && session.contains("6\tprint energy"),
-        "{session}"
-    );
+    let commands = [
+        "set breakpoint pending on",
+        "break waves.arr:6",
+        "run",
+        r#"printf "%.3f %d\n", energy, wave.len"#,
+        "break waves.arr:17",
+        "continue",
+        "continue",
+        "continue",
+        r#"printf "%g %.5f\n", i, step"#,
+    ];
+    for offload in ["mandatory", "disabled"] {
+        let session = Tool::Gdb
+            .command()
+            .args(["-nx", "-batch"])
+            .args(commands.iter().flat_map(|command| ["-ex", command]))
+            .arg(folder.path().join("arrays"))
+            .envs([("OMP_TARGET_OFFLOAD", offload), ("OMP_NUM_THREADS", "1")])
+            .run()?;
+        for part in [
+            "Breakpoint 1, main ()",
+            "6\tprint energy\n1000.000 2000\n",
+            "step)\n2 0.00314\n",
+        ] {
+            assert!(session.contains(part), "{session}");
+        }
+    }
     Ok(())
 }
 
@@ -187,6 +219,11 @@ fn main() {
             trial(name, &[], move || passes_with(name, variable, values))
         })
         .collect();
+    trials.extend(PLATFORMS.map(|platform| {
+        let needs = [&platform.tools()[..], &[Tool::Llc(Llvm::V19)]].concat();
+        let name = format!("plain runs on {}", platform.triple);
+        trial(name, &needs, move || plain_runs_on(platform))
+    }));
     trials.extend([
         trial("the README's program runs", &[], the_readme_program_runs),
         trial(
@@ -208,9 +245,9 @@ fn main() {
         ),
         trial("arrays reports faults", &[], arrays_reports_faults),
         trial(
-            "gdb stops on a source line",
+            "gdb prints variables",
             &[&HOST_TOOLS[..], &[Tool::Gdb]].concat(),
-            gdb_stops_on_a_source_line,
+            gdb_prints_variables,
         ),
     ]);
     run_trials(trials);

@@ -7,8 +7,8 @@ use std::process::Command;
 use fastrand::Rng;
 use ompir::ir::{
     Attribute, AttributeFlag, AttributePlace, Builder, CSignature, CType, FunctionBuilder,
-    IntPredicate, Module, ModuleBuilder, Op, Packing, Signature, Signedness, Target, Type,
-    TypeAttribute, TypeKind, Value,
+    IntPredicate, Module, ModuleBuilder, Op, Signature, Signedness, Target, Type, TypeAttribute,
+    TypeKind, Value,
 };
 use ompir::llvm_text::{Options, emit};
 use ompir::read;
@@ -16,7 +16,9 @@ use ompir_harness::text::same_lines;
 use ompir_harness::{Llvm, Outcome, Run, Tool, Trial, tempdir, trial};
 
 const PROTOTYPES: usize = 300;
-const TARGETS: [Target; 6] = [
+const TARGETS: [Target; 8] = [
+    Target::X86_64MacOs,
+    Target::Aarch64Windows,
     Target::X86_64Linux,
     Target::Aarch64Linux,
     Target::Arm64MacOs,
@@ -114,7 +116,7 @@ impl Program {
         }
     }
 
-    /// A struct of the first `choices` scalars, so that some hold only floats.
+    /// A struct or a union of the first `choices` scalars, so that some hold only floats.
     fn record(&mut self, depth: u32, choices: usize) -> Shape {
         let fields: Vec<(Shape, Option<u64>)> = (0..self.rng.usize(1..5))
             .map(|_| {
@@ -127,11 +129,25 @@ impl Program {
             })
             .collect();
         self.struct_count += 1;
-        let (module, name) = (&self.module, format!("struct s{}", self.struct_count));
-        let field_types = fields
-            .iter()
-            .map(|(shape, len)| len.map_or(shape.ty, |len| module.array_type(shape.ty, len)));
-        let ty = module.struct_type_with(None, field_types, Packing::Aligned);
+        let (module, tag) = (&mut self.module, format!("s{}", self.struct_count));
+        let field_types = Vec::from_iter(
+            (fields.iter())
+                .map(|(shape, len)| len.map_or(shape.ty, |len| module.array_type(shape.ty, len))),
+        );
+        // Only one member of a union holds a value.
+        let chosen = (self.rng.u8(..3) == 0).then(|| self.rng.usize(..fields.len()));
+        let (c_type, ty, name): (fn(Type) -> CType, _, _) = match chosen {
+            Some(_) => (
+                CType::Union,
+                module.union_type(&tag, field_types),
+                format!("union {tag}"),
+            ),
+            None => (
+                CType::Struct,
+                module.struct_type(field_types),
+                format!("struct {tag}"),
+            ),
+        };
         let (mut members, mut scalars) = (String::new(), Vec::new());
         for (index, (shape, len)) in fields.iter().enumerate() {
             let subscript = |number| len.map_or(String::new(), |_| format!("[{number}]"));
@@ -141,9 +157,13 @@ impl Program {
                 shape.name,
                 subscript(len.unwrap_or(1))
             );
+            let offset = match chosen {
+                None => module.offset_of(ty, index as u64).unwrap(),
+                Some(chosen) if chosen == index => 0,
+                Some(_) => continue,
+            };
             for element in 0..len.unwrap_or(1) {
-                let start = module.offset_of(ty, index as u64).unwrap()
-                    + element * module.size_of(shape.ty);
+                let start = offset + element * module.size_of(shape.ty);
                 let inner = shape.scalars.iter();
                 scalars.extend(inner.map(|(path, offset, ty)| {
                     (
@@ -156,7 +176,7 @@ impl Program {
         }
         _ = writeln!(self.types, "{name} {{{members} }};");
         Shape {
-            c_type: CType::Struct(ty),
+            c_type: c_type(ty),
             ty,
             name,
             scalars,
@@ -425,6 +445,8 @@ fn misuses() -> Outcome {
     };
     let linux = || Module::new(Target::X86_64Linux);
     assert!(message(linux(), |_| CType::Pointer, 2).contains("2 arguments"));
+    let not_a_union = |module: &Module| CType::Union(module.struct_type([Type::I8]));
+    assert!(message(linux(), not_a_union, 1).contains("is no union"));
     assert!(message(linux(), |_| CType::Double, 1).contains("has type double"));
     assert!(
         message(

@@ -74,7 +74,8 @@ fn agrees_with_llvm(layout: &str) -> Outcome {
 
 fn open_layouts_promise_least() -> Outcome {
     for (header, ty, align) in [
-        ("target triple = \"i686-unknown-linux-gnu\"", "double", 1),
+        ("target triple = \"armv7-unknown-linux-gnu\"", "double", 1),
+        ("target triple = \"i686-unknown-linux-gnu\"", "double", 4),
         ("target triple = \"x86_64-unknown-linux-gnux32\"", "ptr", 1),
         ("", "ptr addrspace(3)", 4),
         ("", "i128", 8),
@@ -110,7 +111,10 @@ fn refusals() -> Outcome {
     ] {
         assert_names(Compiler::new(arch).compile(with(layout, "")?), part);
     }
-    assert_names(Runner::new().run(&mut with("E", "")?, O2), "`E`");
+    let optimise = |layout, code| Runner::new().run(&mut with(layout, code)?, O2);
+    assert_names(optimise("E-p:64:64:64:32", ""), "`p:64:64:64:32`");
+    assert_names(optimise("e-P1-p:16:8", "target triple = \"avr\""), "`P1`");
+    assert_names(optimise("", "target triple = \"avr\""), "data layout");
 
     let for_llc = |ty: &str| {
         let code = format!("@s = addrspace(3) global i8 undef  @g = global {ty} zeroinitializer");
@@ -171,6 +175,33 @@ fn a_header_cannot_contradict_the_target() -> Outcome {
         finish("x86_64-pc-linux-gnu", "e-p:32:32-i64:64"),
         "`p:32:32`",
     );
+    assert_names(
+        finish("x86_64-pc-linux-gnu", "e-i64:64-i128:128-i256:256"),
+        "`i256:256`",
+    );
+
+    let edited = |mut module: Module, triple: Option<&str>, layout: Option<&str>| {
+        module.header.triple = triple.map(Into::into);
+        module.header.data_layout = layout.map(Into::into);
+        module.finish()
+    };
+    let open = Module::without_target;
+    edited(open(), Some("aarch64-linux-gnu"), None)?;
+    assert_names(edited(open(), Some("wasm32"), None), "`p:32:32`");
+    assert_names(
+        edited(open(), Some("wasm32"), Some("e-i64:64-i128:128")),
+        "`p:32:32`",
+    );
+    assert_names(edited(open(), Some("mips-linux-gnu"), None), "mips");
+    assert_names(edited(open(), None, Some("E-i64:64-i128:128")), "`E`");
+    assert_names(
+        edited(read("target datalayout = \"E\"")?, None, None),
+        "`E`",
+    );
+    let mips = || Target::custom("mips-linux-gnu", "E-p:32:32-i64:64").map(Module::new);
+    edited(mips()?, Some("mips-linux-gnu"), None)?;
+    assert_names(edited(mips()?, Some("mipsel-linux-gnu"), None), "mipsel");
+    assert_names(edited(mips()?, None, Some("e-p:32:32-i64:64")), "`e`");
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Tests of `.ll` as input and as output.
 
 mod c_calls;
+mod debug_info;
 mod diagnostics;
 mod large;
 mod layouts;
@@ -9,6 +10,8 @@ mod names;
 mod older_text;
 mod printing;
 mod round_trip;
+mod stability;
+mod targets;
 mod threads;
 
 use std::path::PathBuf;
@@ -18,6 +21,7 @@ use ompir_harness::{Trial, run_trials};
 fn main() {
     let groups = [
         ("c calls", c_calls::trials()),
+        ("debug info", debug_info::trials()),
         ("diagnostics", diagnostics::trials()),
         ("large", large::trials()),
         ("layouts", layouts::trials()),
@@ -26,6 +30,8 @@ fn main() {
         ("older text", older_text::trials()),
         ("printing", printing::trials()),
         ("round trip", round_trip::trials()),
+        ("stability", stability::trials()),
+        ("targets", targets::trials()),
         ("threads", threads::trials()),
     ];
     let trials: Vec<Trial> = groups

@@ -10,15 +10,16 @@ use ompir_ir::{
     Signature, Type, Value,
 };
 
+use super::described::Visible;
 use super::{Directive, OmpBuilder};
 
 #[derive(Debug)]
 pub(crate) struct Fragment {
     /// In layout order. The first is the entry.
-    blocks: Vec<Block>,
+    pub(super) blocks: Vec<Block>,
     /// The block that the fragment ends in. It has no terminator yet.
     exit: Block,
-    thread_id: Inst,
+    pub(super) thread_id: Inst,
     /// What stands for the values that the prologue supplies besides the captures.
     inputs: Vec<Value>,
     /// The outside values that it uses, in the order of their first use.
@@ -93,7 +94,7 @@ impl OmpBuilder<'_> {
                     fragment.captures.push(operand);
                     false
                 });
-                *entry |= !matches!(self.body.op(inst), Op::Load(_));
+                *entry |= !matches!(self.body.op(inst), Op::Load(_) | Op::DebugRecord(..));
             }
         }
         fragment.written = fragment
@@ -125,11 +126,12 @@ impl OmpBuilder<'_> {
         prologue: impl FnOnce(&mut OmpBuilder<'_>) -> Prologue,
     ) -> Func {
         let (name, result) = (self.derived_name(role), signature.result);
+        let locals = self.locals_used_by(&fragment);
         let (source, loc, origin) = (&self.body, self.position.loc, self.position.origin);
         let func = self.program.callback(&name, signature, |b| {
             (b.position.loc, b.position.origin) = (loc, origin);
             let supplied = prologue(b);
-            b.adopt(source, &fragment, supplied);
+            b.adopt(source, &fragment, supplied, &locals);
             if result == Type::VOID {
                 b.ret_void()
             } else {
@@ -144,7 +146,13 @@ impl OmpBuilder<'_> {
     }
 
     /// Copies `fragment` here, and goes on at its end.
-    fn adopt(&mut self, source: &Body, fragment: &Fragment, supplied: Prologue) {
+    fn adopt(
+        &mut self,
+        source: &Body,
+        fragment: &Fragment,
+        supplied: Prologue,
+        locals: &[Visible],
+    ) {
         let mut values: HashMap<Value, Value> = HashMap::new();
         values.insert(
             fragment.thread_id.into(),
@@ -156,6 +164,16 @@ impl OmpBuilder<'_> {
                 self.body.details_mut(inner).name = source.details(outer).name;
             }
             values.insert(outer, inner);
+        }
+        if !locals.is_empty() {
+            // A debugger takes code that has no place for a prologue, and stops only after it.
+            for inst in self.body.all_insts().collect::<Vec<_>>() {
+                self.body.details_mut(inst).loc = None;
+            }
+        }
+        for &local in locals {
+            // What is not captured is a constant.
+            self.show_captured(local, *values.get(&local.outer).unwrap_or(&local.outer));
         }
         let mut blocks: HashMap<Block, Block> = HashMap::new();
         for (index, &block) in fragment.blocks.iter().enumerate() {

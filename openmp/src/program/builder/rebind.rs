@@ -68,7 +68,7 @@ impl OmpBuilder<'_> {
         }
         let (start, anchor) = (self.mark(), self.emit(Op::Freeze, Type::I1, &[], &[]));
         let originals = bindings.iter().map(|binding| binding.original);
-        let result = self.capturing_constants(originals, code);
+        let result = self.capturing_constants(originals, |b| b.showing_copies(bindings, code));
         let end = self.position;
         if let Some(block) = self.body.block_of(anchor) {
             (self.position.block, self.position.before) = (block, Some(anchor));

@@ -4,8 +4,8 @@
 //! be a nested region, with many like it in the block, and must leave shared memory alone.
 
 use ompir_ir::{
-    AddrSpace, Builder, CastOp, Global, GpuBuilder, IntPredicate, Intrinsic, Linkage, RuntimeCall,
-    Type, Value,
+    AddrSpace, Builder, CastOp, Fingerprint, Global, GpuBuilder, IntPredicate, Intrinsic, Linkage,
+    RuntimeCall, Type, Value,
 };
 
 use super::reduction::Reduction;
@@ -63,7 +63,8 @@ impl OmpBuilder<'_> {
         if let Some(&global) = self.program.team_scratch.get(&(name, ty)) {
             return global;
         }
-        let global = self.new_shared_variable(name, ty);
+        let hash = Fingerprint::of(self.module().display_type(ty).to_string());
+        let global = self.new_shared_variable(&hash.name(name), ty);
         self.program.team_scratch.insert((name, ty), global);
         global
     }

@@ -85,7 +85,7 @@ impl OmpBuilder<'_> {
         let (is_pooled, null) = (self.is_gpu(), self.zero(Type::PTR));
         let pooled = |b: &mut Self| {
             let ty = b.module().array_type(original.ty, capacity.max(1));
-            let shared = b.new_shared_variable("omp.team.pool", ty);
+            let shared = b.new_shared_variable(&b.derived_name("omp.team.pool"), ty);
             let shared = b.generic_address(shared);
             let fits = b.fits(original, capacity);
             b.if_then(fits, |b| {

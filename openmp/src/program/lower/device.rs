@@ -27,6 +27,7 @@ impl Program {
         if let Device::Gpu(arch) = device {
             module.retarget(arch.target());
             module.set_arch(arch)?;
+            module.forget_locals();
             self.check_layouts(&module, device)?;
         }
         self.choose_variants(&mut module, device);

@@ -8,6 +8,13 @@ use std::fmt::Write;
 use fastrand::Rng;
 
 const WIDTHS: [u32; 6] = [1, 8, 8, 32, 32, 64];
+const LAYOUTS: [&str; 5] = [
+    "",
+    "target triple = \"i686-pc-linux-gnu\"\n",
+    "target datalayout = \"E-i64:64\"\n",
+    "target datalayout = \"E-p:32:32\"\n",
+    "target datalayout = \"E-p:16:16\"\n",
+];
 const VARIABLES: [u32; 5] = [1, 8, 32, 32, 64];
 
 /// A module whose `i64 @f(ptr, i8, i32, i32, i64)` may use 128 bytes through the pointer.
@@ -17,7 +24,7 @@ pub fn program(seed: u64) -> String {
     let header = if rng.bool() {
         "target triple = \"nvptx64-nvidia-cuda\"\n"
     } else {
-        ""
+        LAYOUTS[seed as usize % LAYOUTS.len()]
     };
     let mut writer = Writer {
         rng,

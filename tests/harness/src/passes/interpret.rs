@@ -161,7 +161,10 @@ impl Machine<'_> {
                 Some((self.objects.len() as u64 - 1) << OFFSET_BITS)
             }
             Op::Load(_) => {
-                let bytes = self.bytes(operands[0], module.store_size_of(ty))?;
+                let mut bytes = self.bytes(operands[0], module.store_size_of(ty))?.to_vec();
+                if module.is_big_endian() {
+                    bytes.reverse();
+                }
                 bytes
                     .iter()
                     .rev()
@@ -182,6 +185,9 @@ impl Machine<'_> {
                 bytes.iter_mut().zip(0..).for_each(|(byte, index)| {
                     *byte = operands[0].map(|value| (value >> (8 * index)) as u8)
                 });
+                if module.is_big_endian() {
+                    bytes.reverse();
+                }
                 None
             }
             Op::Intrinsic(
@@ -253,10 +259,15 @@ impl Machine<'_> {
             }
             let distance = signed(index, width(body.value_type(self.module, value)))
                 * i128::from(self.module.size_of(element));
-            let next = wrap(i128::from(address) + distance, 64);
+            // A narrow pointer wraps within its object's addresses.
+            let bits = self.module.pointer_bits(Default::default());
+            let moved = wrap(i128::from(address) + distance, bits);
+            let next = address - wrap(address.into(), bits) + moved;
             if distance != 0
                 && body.flags(inst).contains(Flags::INBOUNDS)
-                && !(is_inside(address) && is_inside(next) && distance.abs() < 1 << OFFSET_BITS)
+                && !(is_inside(address)
+                    && is_inside(next)
+                    && distance.abs() < 1 << OFFSET_BITS.min(bits - 1))
             {
                 return None;
             }

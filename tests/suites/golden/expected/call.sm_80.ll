@@ -23,6 +23,6 @@ define ptx_kernel void @v0(ptr %out) convergent {
 
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 
-!nvvm.annotations = !{!0}
+!nvvm.annotations = !{!38983405}
 
-!0 = !{ptr @v0, !"kernel", i32 1}
+!38983405 = !{ptr @v0, !"kernel", i32 1}

@@ -43,6 +43,6 @@ done:
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 declare void @llvm.nvvm.barrier.sync(i32)
 
-!nvvm.annotations = !{!0}
+!nvvm.annotations = !{!36028517}
 
-!0 = !{ptr @count, !"kernel", i32 1}
+!36028517 = !{ptr @count, !"kernel", i32 1}

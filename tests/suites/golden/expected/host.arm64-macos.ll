@@ -2,7 +2,7 @@ target datalayout = "e-m:o-i64:64-i128:128-n32:64-S128-Fn32"
 target triple = "arm64-apple-macosx11.0.0"
 
 @calls = internal global i32 0
-@.str = private unnamed_addr constant [16 x i8] c"gcd: \22%d\22 %.1f\0A\00", align 1
+@.str.c2843950 = private unnamed_addr constant [16 x i8] c"gcd: \22%d\22 %.1f\0A\00", align 1
 
 define linkonce_odr i32 @gcd(i32 %0, i32 %1) {
 entry:
@@ -30,7 +30,7 @@ entry:
   %0 = call i32 @gcd(i32 84, i32 36)
   %1 = uitofp i32 %0 to float
   %2 = fpext float %1 to double
-  %3 = call i32 (ptr, ...) @printf(ptr @.str, i32 %0, double %2)
+  %3 = call i32 (ptr, ...) @printf(ptr @.str.c2843950, i32 %0, double %2)
   ret i32 0
 }
 

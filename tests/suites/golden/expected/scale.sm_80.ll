@@ -36,6 +36,6 @@ declare i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
 declare i32 @llvm.nvvm.read.ptx.sreg.nctaid.x()
 declare float @llvm.fmuladd.f32(float, float, float)
 
-!nvvm.annotations = !{!0}
+!nvvm.annotations = !{!12913584}
 
-!0 = !{ptr @scale, !"kernel", i32 1}
+!12913584 = !{ptr @scale, !"kernel", i32 1}

@@ -10,14 +10,14 @@ define i32 @flags(i32 %a, i32 %b) {
 
 define i32 @forwarded(ptr addrspace(1) %p, ptr addrspace(1) %q, i1 %c) {
 entry:
-  store i32 7, ptr addrspace(1) %p, align 4, !tbaa !375065
+  store i32 7, ptr addrspace(1) %p, align 4, !tbaa !48244981
   %neighbour = getelementptr i8, ptr addrspace(1) %p, i64 4
   store i32 8, ptr addrspace(1) %neighbour, align 4
   br i1 %c, label %other, label %join
 
 other:
   store i32 9, ptr addrspace(3) @tile, align 4
-  store float 1.000000e+00, ptr addrspace(1) %q, align 4, !tbaa !337317
+  store float 1.000000e+00, ptr addrspace(1) %q, align 4, !tbaa !57810565
   br label %join
 
 join:
@@ -59,8 +59,8 @@ none:
 declare i64 @ompir.gpu.active.mask()
 declare void @ompir.gpu.barrier()
 
-!375065 = !{!0, !0, i64 0}
-!337317 = !{!1, !1, i64 0}
-!0 = !{!"int", !2, i64 0}
-!1 = !{!"float", !2, i64 0}
-!2 = !{!"root"}
+!17225766 = !{!"int", !55610194, i64 0}
+!20176241 = !{!"float", !55610194, i64 0}
+!48244981 = !{!17225766, !17225766, i64 0}
+!55610194 = !{!"root"}
+!57810565 = !{!20176241, !20176241, i64 0}

@@ -10,6 +10,6 @@ define ptx_kernel void @kernel(ptr %out) {
   ret void
 }
 
-!nvvm.annotations = !{!0}
+!nvvm.annotations = !{!76845663}
 
-!0 = !{ptr @kernel, !"kernel", i32 1}
+!76845663 = !{ptr @kernel, !"kernel", i32 1}

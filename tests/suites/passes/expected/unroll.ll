@@ -25,7 +25,7 @@ loop:
   store volatile i32 %i, ptr %out, align 4
   %next = add i32 %i, 1
   %more = icmp ult i32 %next, 2
-  br i1 %more, label %loop, label %done, !llvm.loop !916197
+  br i1 %more, label %loop, label %done, !llvm.loop !93715036
 
 done:
   ret void
@@ -33,5 +33,5 @@ done:
 
 declare i32 @ompir.gpu.shuffle(i64, i32, i32)
 
-!916197 = distinct !{!916197, !0}
-!0 = !{!"llvm.loop.unroll.disable"}
+!76394054 = !{!"llvm.loop.unroll.disable"}
+!93715036 = distinct !{!93715036, !76394054}

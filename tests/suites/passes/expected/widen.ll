@@ -15,10 +15,10 @@ define void @swap(ptr %in, ptr %out) {
 }
 
 define void @retyped(ptr %p, ptr %q) {
-  store float 1.000000e+00, ptr %p, align 8, !tbaa !337317
-  store i32 2, ptr %q, align 4, !tbaa !375065
+  store float 1.000000e+00, ptr %p, align 8, !tbaa !57810565
+  store i32 2, ptr %q, align 4, !tbaa !48244981
   %p_y = getelementptr i8, ptr %p, i64 4
-  store float 3.000000e+00, ptr %p_y, align 4, !tbaa !337317
+  store float 3.000000e+00, ptr %p_y, align 4, !tbaa !57810565
   ret void
 }
 
@@ -34,8 +34,8 @@ define float @kept(ptr %p, ptr %q) {
   ret float %sum
 }
 
-!337317 = !{!0, !0, i64 0}
-!375065 = !{!1, !1, i64 0}
-!0 = !{!"float", !2, i64 0}
-!1 = !{!"int", !2, i64 0}
-!2 = !{!"root"}
+!17225766 = !{!"int", !55610194, i64 0}
+!20176241 = !{!"float", !55610194, i64 0}
+!48244981 = !{!17225766, !17225766, i64 0}
+!55610194 = !{!"root"}
+!57810565 = !{!20176241, !20176241, i64 0}
