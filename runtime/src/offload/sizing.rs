@@ -6,7 +6,7 @@ use super::device::Properties;
 
 /// The stack that recursion gets, unless that would take more than a share of the memory.
 const RECURSION_BYTES: u64 = 32 << 10;
-const LEAST_RECURSION_BYTES: u64 = 2 << 10;
+pub(super) const LEAST_RECURSION_BYTES: u64 = 2 << 10;
 const STACKS_SHARE: u64 = 8;
 /// What NVIDIA's chips allow, less the driver's own part.
 const LARGEST_STACK: u64 = 511 << 10;

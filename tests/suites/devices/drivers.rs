@@ -109,6 +109,7 @@ fn failures(arch: &str) -> Outcome {
     let ending = under(Simulation::new(arch), "trap")?;
     assert!(ending.fault.is_some());
     verdict(ending)?;
+    with(Defect::Cramped, "recursion_has_a_stack")?.success()?;
     with(Defect::Cramped, "exhaust")?.success().map(drop)
 }
 

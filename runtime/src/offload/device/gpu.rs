@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::pool::{self, Pool};
 use super::{Driver, Extent, Launch, Module, Needs, OpenError, no_room};
+use crate::offload::sizing::LEAST_RECURSION_BYTES;
 use crate::offload::{failure, invalid, output};
 
 /// What a driver's function returns. A newer driver has codes that no list of ours would.
@@ -132,6 +133,20 @@ impl Common {
         let found = c_int::try_from(ordinal).ok().filter(|&found| found < count);
         let message = || format!("there is no {vendor} device {ordinal}: the driver has {count}");
         found.ok_or_else(|| OpenError::Absent(failure(message())))
+    }
+
+    /// Asks for so many `bytes` of stack. If memory is short, it settles for less of the part that
+    /// the kernel is not known to need.
+    fn reserve_stack(&self, kernel: &Kernel, bytes: u32) -> Result<(), Error> {
+        let (known, mut bytes) = (kernel.resources.stack_bytes, u64::from(bytes));
+        loop {
+            let status = self.raise_limit(STACK_LIMIT, bytes as usize);
+            let half = bytes.saturating_sub(known) / 2;
+            if status != Status::OUT_OF_MEMORY || half < LEAST_RECURSION_BYTES {
+                return self.check(status, &format!("give each thread {bytes} bytes of stack"));
+            }
+            bytes = (known + half).next_multiple_of(16);
+        }
     }
 
     /// Raises a limit of the current device. Other code in the process may rely on a higher one.
@@ -336,8 +351,7 @@ impl<V: Vendor> Module for Loaded<V> {
         self.gpu.with(|common| {
             let function = self.function(common, kernel)?;
             if let Some(bytes) = needs.stack_bytes {
-                let status = common.raise_limit(STACK_LIMIT, bytes as usize);
-                common.check(status, &format!("give each thread {bytes} bytes of stack"))?;
+                common.reserve_stack(kernel, bytes)?;
             }
             let shared = launch.shared_bytes;
             if shared != 0 {

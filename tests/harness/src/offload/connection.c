@@ -23,7 +23,7 @@ enum { FAULT_EXIT = 70 };
 typedef uint64_t Handle;
 typedef struct { uint64_t kind, words[10], size; } Request;
 typedef struct { uint64_t status, words[2], size; } Reply;
-typedef struct { uint64_t memory; uint32_t warp_size, units, capability; char name[28]; } Chip;
+typedef struct { uint64_t memory, free; uint32_t warp_size, units, capability; char name[28]; } Chip;
 
 static int server = -1;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

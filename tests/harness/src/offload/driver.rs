@@ -67,7 +67,7 @@ enum Status {
 }
 
 const MEMORY_BYTES: u64 = 1 << 32;
-const CRAMPED_BYTES: u64 = 16 << 20;
+const CRAMPED_BYTES: u64 = 48 << 20;
 
 #[derive(Default)]
 struct Reply {
@@ -291,11 +291,16 @@ impl<'a> Driver<'a> {
             (Client::BuiltIn, Residency::Full) => (132, own.unwrap_or(0)),
             (Client::BuiltIn, Residency::Few) => (1, own.unwrap_or(0)),
         };
-        let mut bytes = MEMORY_BYTES.to_le_bytes().to_vec();
+        // libomptarget's suites choose stacks that would not fit on so many multiprocessors.
+        let free = match self.settings.client {
+            Client::Libomptarget => u64::MAX,
+            Client::BuiltIn => self.free_bytes,
+        };
+        let mut bytes = [MEMORY_BYTES, free].map(u64::to_le_bytes).concat();
         let numbers = [self.settings.warp_size, units, capability];
         bytes.extend(numbers.map(u32::to_le_bytes).concat());
         bytes.extend(arch.bytes());
-        bytes.resize(48, 0);
+        bytes.resize(56, 0);
         bytes
     }
 

@@ -47,7 +47,13 @@ int cuCtxPushCurrent_v2(Handle context) { return depth == 7 ? INVALID_VALUE : (c
 int cuCtxPopCurrent_v2(Handle *context) { return depth == 0 ? INVALID_CONTEXT : (*context = contexts[depth--], SUCCESS); }
 int cuCtxSynchronize(void) { IN_CONTEXT; return SUCCESS; }
 int cuCtxGetLimit(size_t *value, unsigned limit) { IN_CONTEXT; return limit < LIMITS ? *value = limits[limit], SUCCESS : INVALID_VALUE; }
-int cuCtxSetLimit(unsigned limit, size_t value) { IN_CONTEXT; return limit < LIMITS ? limits[limit] = value, SUCCESS : INVALID_VALUE; }
+
+// Each thread that the chip can hold gets its stack at once.
+int cuCtxSetLimit(unsigned limit, size_t value) {
+  IN_CONTEXT;
+  if (limit == STACK_LIMIT && value * chip.units * 2048 > chip.free) return OUT_OF_MEMORY;
+  return limit < LIMITS ? limits[limit] = value, SUCCESS : INVALID_VALUE;
+}
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   switch (attribute) {

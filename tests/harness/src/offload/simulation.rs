@@ -43,7 +43,7 @@ pub enum Defect {
     CannotStart,
     /// It loads no image.
     RefusesImages,
-    /// Others have taken all but 16 MiB of its memory.
+    /// Others have taken all but 48 MiB of its memory.
     Cramped,
 }
 
