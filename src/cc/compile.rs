@@ -18,14 +18,17 @@ use crate::tools::read;
 const HOST_IR: &str = "-fopenmp-host-ir-file-path";
 const DEPENDENCIES: &str = "-dependency-file";
 
-/// What a device's job must lose: what it makes, and what would call a library of the host's.
+/// What a device's job must lose: what it makes, and the host's instrumentation and hardening.
 #[rustfmt::skip]
 const UNWANTED: &[&str] = &[
     "-S", "-emit-obj", "-emit-llvm", "-emit-llvm-bc", "-emit-llvm-uselists", "-v", "-pg",
+    // LLVM has no atomics on wide types for AMD, but ompir has.
+    "-Werror=atomic-alignment",
 ];
 #[rustfmt::skip]
 const UNWANTED_STARTS: &[&str] = &[
     "-flto", "-fsanitize", "-fprofile", "-fcoverage-mapping", "-coverage-", "-finstrument-function", "-ftime-trace",
+    "-fcf-protection", "-fstack-clash-protection", "-fzero-call-used-regs", "-fpatchable-function-entry",
 ];
 
 /// Runs all the jobs of a command but the link, which it gives.
@@ -50,7 +53,10 @@ pub(super) fn run(
     };
     let mut plan = front_end.plan(session, arguments, devices)?;
     say(&plan.said);
-    let linker = plan.jobs.pop_if(|_| arguments.goal == Goal::Link);
+    // A command with headers alone has no link.
+    let linker = plan
+        .jobs
+        .pop_if(|job| arguments.goal == Goal::Link && !job.has("-cc1"));
     let mut runner = Runner {
         session,
         front_end,
@@ -189,8 +195,9 @@ impl Runner<'_> {
                 None => added.add(["-module-dir".into(), scratch]),
             }
         } else {
-            // The checked forms of C's functions are glibc's.
-            added.add(["-O2", "-disable-llvm-passes", "-U_FORTIFY_SOURCE"]);
+            added.add(["-O2", "-disable-llvm-passes"]);
+            // These keep glibc's headers from putting its own internals in place of C's functions.
+            added.add(["-U_FORTIFY_SOURCE", "-D__NO_INLINE__"]);
         }
         if let Device::Gpu(Arch::Sm(sm)) = device {
             // With no CUDA installed the driver names a version that lacks the chip.

@@ -10,6 +10,7 @@ use super::front_end::FrontEnd;
 use super::image::explain;
 use super::link::Link;
 use super::object::Runtime;
+use super::session::say;
 use crate::tools::{Tool, read};
 use crate::{OptLevel, llvm_text};
 
@@ -66,7 +67,7 @@ pub(super) fn image(
     job.add(["-o", &image]);
     session
         .run_quietly(&job)
-        .inspect_err(|_| super::session::say("note: while linking the device code for cpu\n"))?;
+        .inspect_err(|_| say("note: while linking the device code for cpu\n"))?;
     Ok(read(image.as_ref())?)
 }
 
@@ -76,8 +77,12 @@ fn optimise(module: Module, level: OptLevel) -> Result<(String, Vec<Runtime>), E
     redirect_linked_variables(&mut module);
     supply_runtime(&mut module)?;
     // What the passes refuse, such as a computed `goto`, the code generator still takes.
-    if level == OptLevel::O2 && module.check_transformable().is_ok() {
-        Runner::new().run(&mut module, ompir_opt::O2)?;
+    if module.check_transformable().is_ok() {
+        let passes = match level {
+            OptLevel::O0 => ompir_opt::O0,
+            OptLevel::O2 => ompir_opt::O2,
+        };
+        Runner::new().run(&mut module, passes)?;
     }
     let undefined = module
         .symbols()

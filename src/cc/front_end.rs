@@ -8,7 +8,7 @@ use ompir_openmp::Device;
 
 use super::arguments::{Arguments, Kind, name_of};
 use super::job::Job;
-use super::session::{Session, say};
+use super::session::{Session, check, say};
 use super::{Failure, words};
 use crate::tools::{Tool, Toolchain};
 
@@ -57,14 +57,14 @@ impl FrontEnd {
     pub(super) fn command(&self, arguments: &Arguments, devices: &[Device]) -> Job {
         let mut job = self.job();
         job.add(["-fopenmp"]);
-        let gpus: Vec<String> = devices.iter().copied().map(name_of).collect();
         match devices {
             [] => {}
             [Device::Cpu] => {
                 job.add(Target::host().map(|host| format!("-fopenmp-targets={}", host.triple())))
             }
             // The vendors' headers and libraries are not needed: ompir answers C's own names.
-            _ => {
+            gpus => {
+                let gpus: Vec<String> = gpus.iter().copied().map(name_of).collect();
                 job.add([
                     format!("--offload-arch={}", gpus.join(",")),
                     "-nogpulib".into(),
@@ -111,15 +111,12 @@ impl FrontEnd {
             job.add(["-fno-lto"]);
         }
         job.add(["-###"]);
-        let output = job.command().env("TMPDIR", session.folder()).output();
-        let output = output.map_err(|error| {
-            crate::tools::failure(format!("cannot run {}: {error}", job.program))
-        })?;
+        let output = session.output_of(&job)?;
         let plan = Plan::read(&String::from_utf8_lossy(&output.stderr), session.is_verbose);
         if !output.status.success() {
             say(&plan.said);
         }
-        super::session::check(&job, output.status).map(|()| plan)
+        check(&job, output.status).map(|()| plan)
     }
 }
 

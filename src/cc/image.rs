@@ -66,10 +66,17 @@ fn code_for(objects: &[Object], device: Device) -> impl Iterator<Item = &DeviceC
 fn whole_module(inputs: &Inputs, device: Device) -> Result<Module, Error> {
     let read = |code: &DeviceCode| crate::read_bytes(&code.text);
     let blame = |code: &DeviceCode, error: Error| explain(&error, Some(&code.source), device);
-    let mut taken = code_for(&inputs.taken, device);
+    let mut taken = code_for(&inputs.taken, device).peekable();
     // The first is the base, which spares a program of one unit any copying.
     let mut whole = match (taken.next(), device) {
-        (Some(code), _) => read(code).map_err(|error| blame(code, error))?,
+        (Some(code), _) => {
+            let base = read(code).map_err(|error| blame(code, error))?;
+            if taken.peek().is_some() {
+                base.check_transformable()
+                    .map_err(|error| blame(code, error))?;
+            }
+            base
+        }
         (None, Device::Gpu(arch)) => Module::for_arch(arch),
         (None, _) => Module::new(super::front_end::host()?),
     };
@@ -87,12 +94,12 @@ fn whole_module(inputs: &Inputs, device: Device) -> Result<Module, Error> {
         link(&mut whole, &unit, Take::Everything).map_err(|error| blame(code, error))?;
     }
 
-    // flang exports every function, but nothing outside an image can call one.
-    if device != Device::Cpu {
-        for func in whole.defined_functions() {
-            if !whole[func].is_kernel() {
-                internalise(&mut whole, func);
-            }
+    // Nothing outside an image can call its functions, so what no kernel uses need not resolve.
+    for func in whole.defined_functions() {
+        let is_kernel =
+            whole[func].is_kernel() || whole.symbol_name(func).starts_with("__omp_offloading_");
+        if !is_kernel && whole[func].symbol.linkage != Linkage::AvailableExternally {
+            internalise(&mut whole, func);
         }
     }
     Ok(whole)

@@ -3,7 +3,7 @@
 //! Which members of an archive those are hangs on the linker and on many of its flags. So where there
 //! is an archive or a script, a trial link is asked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -126,7 +126,7 @@ fn named_files(words: &[String]) -> Vec<PathBuf> {
             ),
         }
     }
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     files.retain(|path| path.is_file() && !is_system(path) && seen.insert(identity(path)));
     files
 }
@@ -199,8 +199,7 @@ struct Trace {
 
 impl Trace {
     fn add(&mut self, listing: &str) {
-        let mut seen: std::collections::HashSet<PathBuf> =
-            self.files.iter().map(|path| identity(path)).collect();
+        let mut seen: HashSet<PathBuf> = self.files.iter().map(|path| identity(path)).collect();
         for line in listing.lines() {
             // mold starts its lines so.
             let line = line.strip_prefix("trace: ").unwrap_or(line);

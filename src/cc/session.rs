@@ -87,11 +87,15 @@ impl Session {
         how(&mut job.command()).map_err(|error| cannot_run(job, &error))
     }
 
-    /// Runs a job that the user did not ask for. What it says is shown only if it fails.
-    pub(super) fn run_quietly(&self, job: &Job) -> Result<Output, Failure> {
-        // Not even `-v` shows it, or CMake might take it for the link.
+    /// Runs a job that the user did not ask for. Not even `-v` shows it, or CMake might take it for the link.
+    pub(super) fn output_of(&self, job: &Job) -> Result<Output, Error> {
         let output = job.command().env("TMPDIR", self.folder()).output();
-        let output = output.map_err(|error| cannot_run(job, &error))?;
+        output.map_err(|error| cannot_run(job, &error))
+    }
+
+    /// The same for one that must succeed. What it says is shown only if it fails.
+    pub(super) fn run_quietly(&self, job: &Job) -> Result<Output, Failure> {
+        let output = self.output_of(job)?;
         if !output.status.success() {
             say(&String::from_utf8_lossy(&output.stderr));
         }

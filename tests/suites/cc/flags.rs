@@ -117,6 +117,22 @@ fn devices_exist_without_a_kernel(folder: &Folder) -> Outcome {
     folder.run("a.out", "cpu").map(drop)
 }
 
+fn what_no_kernel_uses_need_not_resolve(folder: &Folder) -> Outcome {
+    let idle = "#pragma omp declare target\nint on_host(void);\nint idle(void) { return on_host(); }\n#pragma omp end declare target\n";
+    folder.write("idle.c", idle)?;
+    folder.write("host.c", "int on_host(void) { return 1; }")?;
+    folder.cc("--arch cpu,gfx942 -O0 p.c idle.c host.c")?;
+    assert_eq!(folder.run("a.out", "cpu")?, "42\n");
+    Ok(())
+}
+
+fn a_header_is_precompiled(folder: &Folder) -> Outcome {
+    folder.write("h.h", "int f(void);")?;
+    folder.cc("--arch cpu h.h -o h.pch")?;
+    assert!(std::fs::read(folder.path("h.pch"))?.starts_with(b"CPCH"));
+    Ok(())
+}
+
 fn warnings_come_once(folder: &Folder) -> Outcome {
     let text = "int f(void) { int idle; return 0; }\n#ifdef __AMDGCN__\n#warning for AMD\n#endif\n";
     folder.write("w.c", text)?;
@@ -185,6 +201,11 @@ pub(super) fn trials() -> Vec<Trial> {
             "devices exist without a kernel",
             devices_exist_without_a_kernel,
         ),
+        case(
+            "what no kernel uses need not resolve",
+            what_no_kernel_uses_need_not_resolve,
+        ),
+        case("a header is precompiled", a_header_is_precompiled),
         case("warnings come once", warnings_come_once),
         case(
             "no level optimises in the front end",

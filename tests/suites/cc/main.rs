@@ -91,7 +91,7 @@ fn main() {
     ) {
         let flags = match source.extension() {
             Some(extension) if extension == "f90" => "-O2",
-            _ => "-O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong",
+            _ => "-O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fcf-protection",
         };
         // AMD has no `new` yet.
         let has_new = source.ends_with("headers.cpp");
