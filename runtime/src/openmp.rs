@@ -38,6 +38,7 @@ use std::fmt;
 use std::io::Write;
 use std::ptr::NonNull;
 
+use self::entry::Failure;
 use self::member::Member;
 
 /// The entry point of this name.
@@ -55,7 +56,12 @@ pub fn symbol(name: &str) -> Option<NonNull<c_void>> {
 
 /// Whether code must call `ompir_is_abandoned` after the entry point of this name.
 pub fn may_fail(name: &str) -> bool {
-    entry::find(name).is_some_and(|entry| entry.may_fail)
+    entry::find(name).is_some_and(|entry| entry.failure != Failure::Ignores)
+}
+
+/// Whether the entry point of this name can abandon a run in which nothing else fails.
+pub fn can_abandon(name: &str) -> bool {
+    entry::find(name).is_some_and(|entry| entry.failure == Failure::Causes)
 }
 
 /// Runs `body` as the initial task of an OpenMP program or a target region, outside any team that

@@ -24,6 +24,7 @@ pages! {
     dependencies = "docs/dependencies.md",
     device_runtime = "docs/device-runtime.md",
     devices = "docs/devices.md",
+    host_runtime = "docs/host-runtime.md",
     kernels = "docs/kernels.md",
     launch = "docs/launch.md",
     llvm_text = "docs/llvm-text.md",

@@ -17,43 +17,63 @@ use std::ffi::{CStr, c_char, c_void};
 /// What generated code must know of an entry point.
 pub(super) struct Entry {
     pub(super) address: *mut c_void,
-    pub(super) may_fail: bool,
+    pub(super) failure: Failure,
+}
+
+/// What an entry point has to do with the abandonment of a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Failure {
+    Causes,
+    /// It waits or runs generated code, so it may return with its work undone.
+    Meets,
+    Ignores,
 }
 
 /// A row under `by_counter` stands for four, whose names end in the type of the counter.
 macro_rules! entry_points {
     ($(
-        may_fail = $may_fail:literal {
+        $failure:ident {
             $($($name:literal)|+ => $function:expr,)*
-            by_counter { $($stem:literal => $family:ident,)* }
+            $(by_counter { $($stem:literal => $family:ident,)* })?
         }
     )*) => {
         pub(super) fn find(name: &str) -> Option<Entry> {
-            let (address, may_fail) = match name {$(
-                $($($name)|+ => ($function as *mut c_void, $may_fail),)*
-                $(
-                    concat!($stem, "_4") => (loops::$family::<i32> as *mut c_void, $may_fail),
-                    concat!($stem, "_4u") => (loops::$family::<u32> as *mut c_void, $may_fail),
-                    concat!($stem, "_8") => (loops::$family::<i64> as *mut c_void, $may_fail),
-                    concat!($stem, "_8u") => (loops::$family::<u64> as *mut c_void, $may_fail),
-                )*
+            let (address, failure) = match name {$(
+                $($($name)|+ => ($function as *mut c_void, Failure::$failure),)*
+                $($(
+                    concat!($stem, "_4") => (loops::$family::<i32> as *mut c_void, Failure::$failure),
+                    concat!($stem, "_4u") => (loops::$family::<u32> as *mut c_void, Failure::$failure),
+                    concat!($stem, "_8") => (loops::$family::<i64> as *mut c_void, Failure::$failure),
+                    concat!($stem, "_8u") => (loops::$family::<u64> as *mut c_void, Failure::$failure),
+                )*)?
             )*
                 _ => return None,
             };
-            Some(Entry { address, may_fail })
+            Some(Entry { address, failure })
         }
     };
 }
 
 entry_points! {
-    // These wait, run generated code, or can abandon the run themselves.
-    may_fail = true {
+    Causes {
         "ompir_abandon" => regions::abandon,
+        "__kmpc_error" => regions::error,
+        "__kmpc_push_num_threads_strict" => regions::push_num_threads_strict,
+        "__kmpc_doacross_init" => loops::doacross_init,
+        "__kmpc_task_reduction_get_th_data" => tasks::reduction_copy,
+        "__kmpc_alloc" => memory::alloc_variable,
+        "__kmpc_aligned_alloc" => memory::aligned_alloc_variable,
+        "omp_alloc" => memory::alloc,
+        "omp_aligned_alloc" => memory::aligned_alloc,
+        "omp_calloc" => memory::calloc,
+        "omp_aligned_calloc" => memory::aligned_calloc,
+        "omp_realloc" => memory::realloc,
+    }
+    Meets {
         "ompir_fork" => regions::fork,
         "ompir_fork_teams" => regions::fork_teams,
         "__kmpc_fork_call_if" => regions::fork_if,
         "__kmpc_end_serialized_parallel" => regions::end_serialized_parallel,
-        "__kmpc_error" => regions::error,
 
         "__kmpc_barrier" => synchronise::barrier,
         "__kmpc_cancel_barrier" => synchronise::cancel_barrier,
@@ -73,7 +93,6 @@ entry_points! {
         "__kmpc_ordered" => loops::ordered,
         "__kmpc_dispatch_fini_4" | "__kmpc_dispatch_fini_4u" => loops::end_ordered_iteration,
         "__kmpc_dispatch_fini_8" | "__kmpc_dispatch_fini_8u" => loops::end_ordered_iteration,
-        "__kmpc_doacross_init" => loops::doacross_init,
         "__kmpc_doacross_wait" => loops::doacross_wait,
 
         "__kmpc_omp_task" => tasks::submit,
@@ -87,29 +106,20 @@ entry_points! {
         "__kmpc_taskloop" => tasks::taskloop,
         "__kmpc_taskloop_5" => tasks::taskloop_with_modifier,
         "__kmpc_task_reduction_modifier_fini" => tasks::reduction_modifier_fini,
-        "__kmpc_task_reduction_get_th_data" => tasks::reduction_copy,
 
         "__kmpc_threadprivate_cached" => memory::threadprivate,
-        "__kmpc_alloc" => memory::alloc_variable,
-        "__kmpc_aligned_alloc" => memory::aligned_alloc_variable,
-        "omp_alloc" => memory::alloc,
-        "omp_aligned_alloc" => memory::aligned_alloc,
-        "omp_calloc" => memory::calloc,
-        "omp_aligned_calloc" => memory::aligned_calloc,
-        "omp_realloc" => memory::realloc,
 
         by_counter {
             "__kmpc_dispatch_init" => dispatch_init,
         }
     }
-    may_fail = false {
+    Ignores {
         "ompir_is_abandoned" => regions::is_abandoned,
         "__kmpc_begin" => regions::begin,
         "__kmpc_end" => regions::end,
         "__kmpc_global_thread_num" => regions::global_thread_num,
         "__kmpc_serialized_parallel" => regions::serialized_parallel,
         "__kmpc_push_num_threads" => regions::push_num_threads,
-        "__kmpc_push_num_threads_strict" => regions::push_num_threads_strict,
         "__kmpc_push_proc_bind" => regions::push_proc_bind,
         "__kmpc_push_num_teams" => regions::push_num_teams,
         "__kmpc_push_num_teams_51" => regions::push_num_teams_between,

@@ -1,7 +1,7 @@
 //! Parallel regions.
 
-use std::cell::RefCell;
 use std::ffi::c_void;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::icvs::{Bind, Icvs};
@@ -69,9 +69,11 @@ pub(super) struct Request {
     pub(super) thread_limit: Option<u32>,
 }
 
-thread_local! {
-    /// The regions that [`Member::begin_serial`] has opened.
-    static SERIAL: RefCell<Vec<(Box<Member>, Crew)>> = const { RefCell::new(Vec::new()) };
+/// A region that [`Member::begin_serial`] has opened. Until it ends, only the member's address is kept.
+#[repr(C)]
+struct Serial {
+    member: Member,
+    crew: Crew,
 }
 
 impl Member {
@@ -118,21 +120,21 @@ impl Member {
     pub(super) fn begin_serial(&self) {
         let (crew, region) = (Crew::of(1), self.inner_region(1, self.request.take().bind));
         // SAFETY: the crew is kept beside the member, and dropped after it.
-        let member = Box::new(unsafe { Self::new(&crew.team, 0, region, Caller::Code) });
-        SERIAL.with_borrow_mut(|open| {
-            let (member, _) = open.push_mut((member, crew));
-            Self::set_current(Some(member.lend()));
-        });
+        let member = unsafe { Self::new(&crew.team, 0, region, Caller::Code) };
+        let serial = NonNull::from(Box::leak(Box::new(Serial { member, crew })));
+        // SAFETY: the member comes first, and `end_serial` makes another current before it frees it.
+        Self::set_current(Some(unsafe { Lent::at(serial.cast()) }));
     }
 
     pub(super) fn end_serial() {
         let member = Self::current();
         assert_eq!(member.caller, Caller::Code, "no serial region is open");
         member.finish_implicit_task();
-        let is_fit = member.tidy_team();
         Self::set_current(member.region.parent);
-        if let Some((_, crew)) = SERIAL.with_borrow_mut(Vec::pop).filter(|_| is_fit) {
-            crew.keep();
+        // SAFETY: only `begin_serial` makes a member whose caller is generated code.
+        let serial = unsafe { Box::from_raw(member.address().cast::<Serial>().as_ptr()) };
+        if serial.member.tidy_team() {
+            serial.crew.keep();
         }
     }
 

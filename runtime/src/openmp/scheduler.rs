@@ -69,11 +69,19 @@ impl<T> Scheduler<T> {
         is_done: impl Fn() -> bool,
         may_run: impl Fn(&T) -> bool,
     ) {
-        let poll = |effort| match is_done() {
-            true => Some(None),
-            false => self.take(runner.number(), effort, &may_run).map(Some),
+        let next_task = || {
+            let mut polls = 0_u32;
+            self.signal.wait(|effort| {
+                if is_done() {
+                    return Some(None);
+                }
+                // Each look at a queue takes its cache line from the thread that is filling it.
+                let is_time = effort == Effort::Search || polls.is_multiple_of(32);
+                polls += 1;
+                is_time.then(|| self.take(runner.number(), effort, &may_run).map(Some))?
+            })
         };
-        while let Some(task) = self.signal.wait(poll) {
+        while let Some(task) = next_task() {
             runner.run(task);
         }
     }
@@ -109,12 +117,20 @@ impl<T> Scheduler<T> {
             return None;
         }
         let take = |queue: &Queue<T>, end| queue.take(end, effort, &may_run);
+        let steal = |victim: &CachePadded<Queue<T>>| {
+            let task = take(victim, End::Front)?;
+            // Taking more now saves coming back for each.
+            if victim.give_half_to(&self.queues[thread], &may_run) {
+                self.wake();
+            }
+            Some(task)
+        };
         let mut victims = self.queues[thread + 1..]
             .iter()
             .chain(&self.queues[..thread]);
         take(&self.urgent, End::Front)
             .or_else(|| take(&self.queues[thread], End::Back))
-            .or_else(|| victims.find_map(|queue| take(queue, End::Front)))
+            .or_else(|| victims.find_map(steal))
     }
 
     /// Waits until each thread has come to a barrier or left the region. The last to do so calls

@@ -7,6 +7,7 @@ mod detach;
 mod group;
 mod record;
 mod reduction;
+mod spare;
 mod taskloop;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -36,13 +37,14 @@ pub(crate) struct Task {
     pub(super) icvs: Cell<Icvs>,
     pub(super) is_final: bool,
     pub(super) caller: Cell<Caller>,
-    /// Whether its parent and its group wait for it. They need not, if the parent runs it at once.
-    is_counted: Cell<bool>,
     /// Whether the body has asked to be called again, as an untied one does for each of its parts.
     has_next_part: Cell<bool>,
     /// The explicit task that the thread was running when it started this one.
     pub(super) suspended: Cell<Option<Lent<Task>>>,
-    parent: Option<Arc<Family>>,
+    /// The task that made it, which waits until this one has ended or been [counted](Self::count).
+    creator: Option<Lent<Task>>,
+    /// That one's family, once this task is counted in it.
+    parent: OnceCell<Arc<Family>>,
     family: OnceCell<Arc<Family>>,
     /// The group that it was made in.
     group: Option<Arc<Taskgroup>>,
@@ -61,10 +63,10 @@ impl Task {
             icvs: Cell::new(icvs),
             is_final: false,
             caller: Cell::new(Caller::Runtime),
-            is_counted: Cell::new(false),
             has_next_part: Cell::new(false),
             suspended: Cell::new(None),
-            parent: None,
+            creator: None,
+            parent: OnceCell::new(),
             family: OnceCell::new(),
             group: None,
             opened_group: RefCell::new(None),
@@ -75,10 +77,10 @@ impl Task {
     }
 
     fn child(&self, is_final: bool) -> Self {
-        let family = self.family.get_or_init(|| Family::new(self.parent.clone()));
         Self {
             is_final: is_final || self.is_final,
-            parent: Some(family.clone()),
+            // SAFETY: it is used only until the child is counted.
+            creator: Some(unsafe { Lent::new(self) }),
             group: self.innermost_group(),
             ..Self::implicit(self.icvs.get())
         }
@@ -92,17 +94,25 @@ impl Task {
 
     /// The task scheduling constraint: a thread whose task waits may run only its descendants.
     fn may_give_way_to(&self, other: &Self) -> bool {
-        let families = self.family.get().zip(other.parent.as_ref());
+        let families = self.family.get().zip(other.parent.get());
         families.is_some_and(|(own, parent)| parent.is_close_kin_of(own))
     }
 
+    fn family(&self) -> &Arc<Family> {
+        let creators = || self.creator.map(|creator| creator.family().clone());
+        (self.family).get_or_init(|| Family::new(self.parent.get().cloned().or_else(creators)))
+    }
+
+    /// Has its parent and its group wait for it. A task that is run at once and leaves nothing
+    /// behind is never counted, and so touches no memory that other threads use.
     fn count(&self) {
-        if let Some(parent) = &self.parent
-            && !self.is_counted.replace(true)
-        {
+        self.parent.get_or_init(|| {
+            let creator = self.creator.expect("only explicit tasks are counted");
+            let parent = creator.family().clone();
             parent.add_child();
             self.group.iter().for_each(|group| group.add_task());
-        }
+            parent
+        });
     }
 }
 
@@ -116,7 +126,7 @@ impl Team {
 
     /// Lets go of all that waits for `task`. Its successors go to the queue of `thread`.
     fn complete(&self, thread: usize, task: Explicit) {
-        let Some(parent) = task.parent.as_ref().filter(|_| task.is_counted.get()) else {
+        let Some(parent) = task.parent.get() else {
             return;
         };
         let mut may_end_wait = false;
@@ -125,6 +135,7 @@ impl Team {
         }
         may_end_wait |= task.group.as_ref().is_some_and(|it| it.complete_task());
         may_end_wait |= parent.complete_child(task.family.get().map(Arc::as_ref));
+        drop(task);
         if may_end_wait {
             self.scheduler.wake();
         }

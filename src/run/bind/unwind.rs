@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use ompir_ir::{
     Body, Builder, CallSite, Editor, Error, ErrorKind, Func, Inst, IntPredicate, Intrinsic, Module,
-    Op, References, RuntimeEffect, Signature, Symbol, TailCall, Type,
+    Op, References, Signature, Symbol, TailCall, Type,
 };
 use ompir_runtime::openmp;
 
@@ -57,10 +57,11 @@ fn describe_trap(module: &Module, func: Func, body: &Body, trap: Inst) -> Error 
 /// Adds the checks, where calling one of the declarations in `failing` may fail.
 pub(in crate::run) fn run(module: &mut Module, failing: impl IntoIterator<Item = Func>) {
     let mut interrupted: HashSet<Func> = failing.into_iter().collect();
+    interrupted.extend(imports(module, openmp::can_abandon));
     if interrupted.is_empty() {
         return;
     }
-    interrupted.extend(module.functions().filter(|&func| waits(module, func)));
+    interrupted.extend(imports(module, openmp::may_fail));
     add_callers(module, &mut interrupted);
     let is_abandoned = module.declare_function("ompir_is_abandoned", Signature::new(Type::I32, []));
     for func in module.defined_functions() {
@@ -74,12 +75,10 @@ pub(in crate::run) fn run(module: &mut Module, failing: impl IntoIterator<Item =
     }
 }
 
-/// Whether `func` is a call of the runtime that gives up when another thread fails.
-fn waits(module: &Module, func: Func) -> bool {
-    module.is_declaration(func)
-        && openmp::symbol(module.symbol_name(func)).is_some()
-        && (module[func].runtime_call())
-            .is_none_or(|call| call.effect() >= RuntimeEffect::Synchronises)
+/// The declarations whose names pass `test`.
+fn imports(module: &Module, test: fn(&str) -> bool) -> impl Iterator<Item = Func> {
+    (module.functions())
+        .filter(move |&func| module.is_declaration(func) && test(module.symbol_name(func)))
 }
 
 /// Adds to `interrupted` what leads to one of them, or calls through a pointer that might.

@@ -52,6 +52,22 @@ impl<T> Queue<T> {
         });
     }
 
+    /// Moves the older half to `thief`, as far as `may_run` allows. Says whether it has tried, for
+    /// a search may have missed the tasks while they were on their way.
+    pub(super) fn give_half_to(&self, thief: &Self, may_run: impl Fn(&T) -> bool) -> bool {
+        const MOST: usize = 32;
+        if self.len() < 2 {
+            return false;
+        }
+        let loot: Vec<T> = self.edit(|tasks| {
+            let half = tasks.iter().take(MOST.min(tasks.len() / 2));
+            let count = half.take_while(|task| may_run(task)).count();
+            tasks.drain(..count).collect()
+        });
+        thief.edit(|tasks| tasks.extend(loot));
+        true
+    }
+
     /// The task nearest to `end` that `may_run` allows. A glance sees only the nearest few.
     pub(super) fn take(&self, end: End, effort: Effort, may_run: impl Fn(&T) -> bool) -> Option<T> {
         if self.len() == 0 {

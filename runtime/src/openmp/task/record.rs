@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use super::Task;
+use super::{Task, spare};
 use crate::openmp::block::Block;
 use crate::openmp::lent::Lent;
 use crate::openmp::member::global_number;
@@ -63,7 +63,7 @@ impl Explicit {
         routine: Routine,
     ) -> Self {
         let record_size = record_size.max(size_of::<Record>()).next_multiple_of(16);
-        let block = Block::new(size_of::<Header>(), record_size.saturating_add(shared_size));
+        let block = spare::take(size_of::<Header>(), record_size.saturating_add(shared_size));
         let record: *mut Record = block.start();
         // SAFETY: the block has room for the header before its start, and for the rest after it.
         unsafe {
@@ -178,7 +178,8 @@ impl Drop for Explicit {
         // SAFETY: this is the only owner, and the block is moved out of itself before it is freed.
         unsafe {
             (&raw mut (*header).task).drop_in_place();
-            drop((&raw const (*header).block).read());
+            let size = (*header).record_size + (*header).shared_size;
+            spare::give_back((&raw const (*header).block).read(), size);
         }
     }
 }
