@@ -148,6 +148,8 @@ fn a_barrier_waits_for_grandchildren() {
     check(2, 2, |thread| {
         if thread.number == 0 {
             thread.push(thread.child_of(&thread.family, 0, false));
+            thread.finish_descendants();
+            assert_eq!(thread.get(1), 1);
         }
         thread.barrier(false);
         assert_eq!([thread.get(0), thread.get(1)], [1, 1]);

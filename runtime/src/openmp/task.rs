@@ -174,6 +174,7 @@ impl Member {
             task.into_record();
         } else if self.team.size == 1
             || self.task().is_final
+            || task.may_start_lazy_reduction()
             || self.team.scheduler.backlog(self.number()) >= BACKLOG
         {
             self.run(task);

@@ -176,6 +176,9 @@ impl Member {
         if obstacles.is_empty() {
             return self.submit(task);
         }
+        if task.may_start_lazy_reduction() {
+            self.work_until(|| obstacles.iter().all(|stage| stage.is_complete()));
+        }
         let task = Arc::new(task);
         obstacles.iter().for_each(|stage| stage.hold_back(&task));
         if let Some(task) = Arc::into_inner(task) {

@@ -15,6 +15,8 @@ pub(crate) struct Taskgroup {
     tasks: AtomicUsize,
     pub(crate) is_cancelled: AtomicBool,
     pub(super) reductions: OnceLock<Vec<Reduction>>,
+    /// Whether it or an outer group has a lazy one.
+    pub(super) is_in_lazy_reduction: AtomicBool,
 }
 
 impl Taskgroup {
@@ -41,8 +43,11 @@ impl Task {
 impl Member {
     pub(crate) fn begin_taskgroup(&self) {
         let task = self.task();
+        let outer = task.innermost_group();
+        let is_lazy = |it: &Arc<Taskgroup>| it.is_in_lazy_reduction.load(Relaxed);
         let group = Taskgroup {
-            outer: task.innermost_group(),
+            is_in_lazy_reduction: outer.as_ref().is_some_and(is_lazy).into(),
+            outer,
             ..Taskgroup::default()
         };
         task.opened_group.replace(Some(Arc::new(group)));

@@ -2,7 +2,9 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::Task;
 use crate::openmp::block::Block;
 use crate::openmp::fail;
 use crate::openmp::initial::Run;
@@ -21,6 +23,13 @@ pub(crate) struct ReductionInput {
     destroy: Option<unsafe extern "C" fn(*mut c_void)>,
     combine: unsafe extern "C" fn(*mut c_void, *mut c_void),
     flags: u32,
+}
+
+impl ReductionInput {
+    /// Clang asks for that where the size is known only at run time.
+    fn is_lazy(&self) -> bool {
+        self.flags & 1 != 0
+    }
 }
 
 // SAFETY: its addresses and functions are for all threads of the team.
@@ -73,6 +82,19 @@ impl Reduction {
     }
 }
 
+impl Task {
+    /// Whether it must run at once, for the sake of a reduction that it may be the first to use.
+    ///
+    /// Clang's `combine` reads a lazy item's size from a thread-local variable, which only a task
+    /// that uses the item sets. So the thread that ends the group must have run such a task.
+    pub(super) fn may_start_lazy_reduction(&self) -> bool {
+        let groups = self.group.iter().flat_map(|group| group.and_outer());
+        let groups = groups.take_while(|group| group.is_in_lazy_reduction.load(Relaxed));
+        let mut reductions = groups.filter_map(|group| group.reductions.get()).flatten();
+        reductions.any(|it| it.input.is_lazy() && it.copies().next().is_none())
+    }
+}
+
 impl Member {
     /// Gives the taskgroup that was just opened its reductions.
     pub(crate) fn add_task_reductions(&self, inputs: &[ReductionInput]) {
@@ -81,6 +103,9 @@ impl Member {
             copies: (0..self.team.size).map(|_| OnceLock::new()).collect(),
         };
         let group = self.task().innermost_group().expect("no taskgroup is open");
+        if self.team.size > 1 && inputs.iter().any(ReductionInput::is_lazy) {
+            group.is_in_lazy_reduction.store(true, Relaxed);
+        }
         (group.reductions).get_or_init(|| inputs.iter().map(reduction).collect());
     }
 

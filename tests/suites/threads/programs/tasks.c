@@ -103,18 +103,34 @@ static void detached(void) {
   pthread_join(thread, 0);
 }
 
-static void taskloops(int length) {
-  int tasks = 0, is_new = 1, last = 0, sums[length];
-  memset(sums, 0, sizeof sums);
+static void taskloops(void) {
+  int tasks = 0, is_new = 1, last = 0, sum = 0;
 #pragma omp taskloop grainsize(strict : 30) firstprivate(is_new) lastprivate(last) shared(tasks)
   for (int i = 200; i > 0; i -= 2) {
     if (is_new) CHECK((200 - i) % 60 == 0), next(&tasks);
     is_new = 0, last = i;
   }
   CHECK(tasks == 4 && last == 2);
-#pragma omp taskloop reduction(+ : sums[0 : length])
-  for (unsigned i = 0; i < 99; i++) sums[i % length] += i;
-  CHECK(sums[0] == 1584 && sums[2] == 1650);
+#pragma omp taskloop reduction(+ : sum)
+  for (unsigned i = 0; i < 99; i++) sum += i;
+  CHECK(sum == 4851);
+}
+
+// Clang's code works only if the group's own thread has run one of the tasks. On libomp that is luck.
+static void reduction_of_run_time_length(int length) {
+  int sums[length], gate;
+  memset(sums, 0, sizeof sums);
+#pragma omp task depend(out : gate)
+  usleep(1000);
+#pragma omp taskgroup task_reduction(+ : sums[0 : length])
+  {
+    for (int i = 0; i < 9; i++) {
+#pragma omp task in_reduction(+ : sums[0 : length]) depend(in : gate)
+      sums[i % length] += i;
+    }
+    usleep(20000);
+  }
+  CHECK(sums[0] == 9 && sums[2] == 15);
 }
 
 static void reduction_modifier(void) {
@@ -154,7 +170,10 @@ int main(void) {
     waiting_tasks_run_only_descendants();
     dependences();
     detached();
-    taskloops(3);
+    taskloops();
+#ifndef LIBOMP
+    reduction_of_run_time_length(3);
+#endif
   }
   reduction_modifier();
   priorities();
