@@ -186,7 +186,8 @@ fn output_is_in_order() -> Outcome {
 }
 
 pub(crate) fn trials() -> Vec<Trial> {
-    let tests: &[(&str, fn() -> Outcome)] = named![
+    type Test = fn() -> Outcome;
+    let tests: &[(&str, Test)] = named![
         races,
         no_races,
         undefined_results,

@@ -2,6 +2,10 @@
 //! through the stand-ins for CUDA and HIP.
 
 #![allow(unsafe_code)]
+#![expect(
+    clippy::needless_borrows_for_generic_args,
+    reason = "a reference is passed as a pointer, and a value is not"
+)]
 
 mod drivers;
 mod faults;
