@@ -14,6 +14,9 @@ const LAYOUTS: [(&str, [u64; 5]); 2] = [
 /// The flag of an entry whose data are what the unit requires.
 const IS_REQUIREMENT: u128 = 0x10;
 
+/// The flag of a function whose host address a kernel may call.
+const IS_INDIRECT: u128 = 0x8;
+
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) host_symbol: String,
@@ -56,6 +59,11 @@ impl Entries {
             })?;
             match row {
                 Row::Requires(bits) => requirements |= Requirements::from_bits_retain(bits),
+                Row::Indirect => {
+                    let message = "`declare target indirect` is not supported";
+                    let error = Error::new(ErrorKind::Unsupported, message);
+                    return Err(error.at(module[global].symbol.origin));
+                }
                 Row::Names(host, entry) => {
                     if module[host].symbol.linkage.is_local() {
                         module[host].symbol.linkage = Linkage::External;
@@ -70,6 +78,7 @@ impl Entries {
 
 enum Row {
     Requires(u64),
+    Indirect,
     Names(Global, Entry),
 }
 
@@ -77,7 +86,11 @@ impl Row {
     fn read(module: &Module, global: Global, layout: [u64; 5]) -> Option<Self> {
         let row = module[global].initializer?;
         let [address, name, size, flags, data] = layout.map(|at| module.const_member(row, at));
-        if module.as_unsigned(flags?)? & IS_REQUIREMENT != 0 {
+        let flags = module.as_unsigned(flags?)?;
+        if flags & IS_INDIRECT != 0 {
+            return Some(Self::Indirect);
+        }
+        if flags & IS_REQUIREMENT != 0 {
             return Some(Self::Requires(module.as_unsigned(data?)? as u64));
         }
         let host = module.as_global(address?)?;

@@ -147,6 +147,13 @@ fn mismatches() -> Outcome {
     let missing =
         load_text("declare void @nowhere() define void @f() { call void @nowhere() ret void }");
     assert_fails(missing, Link, &["nowhere"]);
+    let indirect = ompir::read(
+        "define void @f() { ret void }
+        @entry = constant { ptr, ptr, i64, i32, i32 } { ptr @f, ptr null, i64 8, i32 8, i32 0 },
+            section \"omp_offloading_entries\"",
+    )?;
+    let loaded = (Device::cpu().loader()).load_with_device_module(indirect, ompir::read("")?);
+    assert_fails(loaded, Unsupported, &["declare target indirect"]);
     assert_fails(Device::named("tpu"), Invalid, &["`tpu`"]);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A real GPU behind the simulators' interface, so that one test serves both.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use ompir::Compiled;
 use ompir::launch::ParamKind;
@@ -36,9 +36,9 @@ impl Mirror {
             if param.kind == ParamKind::Pointer {
                 let address = u64::from_le_bytes(value[..].try_into()?);
                 let whole = memory.extent(address)?;
-                if !copies.contains_key(&whole.start) {
+                if let Entry::Vacant(place) = copies.entry(whole.start) {
                     let bytes = memory.read(whole.start, (whole.end - whole.start) as usize)?;
-                    copies.insert(whole.start, self.device.upload(bytes)?);
+                    place.insert(self.device.upload(bytes)?);
                 }
                 let copy = copies[&whole.start].address() + (address - whole.start);
                 value = copy.to_le_bytes().into();
