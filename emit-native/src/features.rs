@@ -15,6 +15,7 @@ fn has(feature: Feature) -> bool {
         | Feature::Division64
         | Feature::MisalignedAccess
         | Feature::Pieces
+        | Feature::AtomicLibrary
         | Feature::JumpTable
         | Feature::Transfers => true,
         Feature::Intrinsic(

@@ -28,9 +28,12 @@ mod abi;
 mod c_library;
 mod code;
 mod data;
+mod empty_assembly;
 mod features;
 mod host;
 mod imports;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod long_double;
 mod pages;
 mod places;
 mod refuse;
@@ -83,8 +86,12 @@ pub fn compile_with(
 ) -> Result<Code, Error> {
     let mut module = module.into_module();
     let host = Host::for_module(&mut module, options)?;
+    ompir_legalise::lower_computed_jumps(&mut module)?;
     module.check_transformable()?;
     reachable(&module).remove_the_rest(&mut module);
+    empty_assembly::remove(&mut module);
+    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+    long_double::lower(&mut module)?;
     refuse::check(&module)?;
     let handlers = Handlers::new();
     handlers.define_functions(&mut module, resolve);

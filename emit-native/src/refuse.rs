@@ -2,7 +2,7 @@
 
 use ompir_ir::{
     AttributeFlag, AttributeList, AttributePlace, Body, CallConv, ConstKind, Error, ErrorKind,
-    FloatType, Inst, Module, Op, Symbol, TailCall, Type,
+    FloatType, Func, Inst, Module, Op, Symbol, TailCall, Type,
 };
 
 /// Attributes that ask for a way of passing, or a kind of function, that C does not have.
@@ -35,6 +35,13 @@ pub(crate) fn message(what: impl std::fmt::Display) -> String {
     format!("{what} is not supported in code that runs in this process")
 }
 
+pub(crate) fn at(module: &Module, func: Func, body: &Body, inst: Inst, what: &str) -> Error {
+    let error = body.error_at(module, inst, ErrorKind::Unsupported, message(what));
+    error
+        .at(module[func].symbol.origin)
+        .in_function(module.symbol_name(func))
+}
+
 pub(crate) fn check(module: &Module) -> Result<(), Error> {
     let refusal = |what| Error::new(ErrorKind::Unsupported, message(what));
     if module
@@ -54,10 +61,7 @@ pub(crate) fn check(module: &Module) -> Result<(), Error> {
     for (func, body) in module.bodies() {
         for inst in body.params().chain(body.all_insts()) {
             if let Some(what) = in_instruction(module, body, inst) {
-                let error = body.error_at(module, inst, ErrorKind::Unsupported, message(what));
-                return Err(error
-                    .at(module[func].symbol.origin)
-                    .in_function(module.symbol_name(func)));
+                return Err(at(module, func, body, inst, &what));
             }
         }
     }

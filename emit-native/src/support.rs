@@ -1,10 +1,32 @@
 //! What compiled code calls for the things that Cranelift and the C library lack.
 
-pub(crate) mod atomics;
+pub(crate) mod arrays;
+mod atomics;
 pub(crate) mod exit;
 pub(crate) mod half;
-pub(crate) mod side_stack;
 pub(crate) mod thread_locals;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+pub(crate) mod x87;
+
+use ompir_ir::{Builder, CastOp, Editor, Signature, Type, Value};
+
+fn pointer(b: &mut Editor<'_>, address: *const ()) -> Value {
+    let number = b.int(Type::I64, address.expose_provenance() as i128);
+    b.cast(CastOp::IntToPtr, number, Type::PTR)
+}
+
+/// Writes a call of one of these functions into a module that is still to be legalised.
+pub(crate) fn call(
+    b: &mut Editor<'_>,
+    function: *const (),
+    result: Type,
+    arguments: &[Value],
+) -> Value {
+    let params = arguments.iter().map(|&argument| b.type_of(argument));
+    let ty = b.module.function_type(Signature::new(result, params));
+    let callee = pointer(b, function);
+    b.call_indirect(ty, callee, arguments)
+}
 
 /// The address of the function of this name, if it is one that a front end expects of a library
 /// that may not be installed.

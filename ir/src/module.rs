@@ -213,6 +213,12 @@ impl Module {
         self.print_only.get_or_insert(reason);
     }
 
+    /// Undoes [`Module::mark_print_only`]. The verifier then refuses what passes do not know.
+    #[doc(hidden)]
+    pub fn clear_print_only(&mut self) {
+        self.print_only = None;
+    }
+
     /// Checks that passes, the linker and the GPU back ends may work on the module.
     ///
     /// # Errors

@@ -30,6 +30,8 @@ pub enum Feature {
     JumpTable,
     /// `memcpy`, `memmove` and `memset`.
     Transfers,
+    /// Calls to libatomic, for objects that are too wide or too little aligned for the processor.
+    AtomicLibrary,
     /// An intrinsic whose first argument has this type: `i32`, `i64`, `float` or `double`.
     Intrinsic(Intrinsic, Type),
     /// An atomic update of 32 or 64 bits.

@@ -19,4 +19,5 @@ pub use gpu::for_llc::{check_for_llc_19, use_vendor_forms};
 pub use gpu::legalise_for_gpu;
 pub use gpu::platform::{amd_sleep_periods, dynamic_shared_align};
 pub use legal::{Feature, Legal};
+pub use machine::computed_jumps::lower_computed_jumps;
 pub use machine::legalise;

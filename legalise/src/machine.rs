@@ -4,6 +4,7 @@ mod aggregates;
 pub(crate) mod aliases;
 pub(crate) mod atomics;
 pub(crate) mod calls;
+pub(crate) mod computed_jumps;
 mod constants;
 mod division;
 mod expand;
@@ -71,11 +72,17 @@ pub fn legalise(module: &mut Module, legal: &Legal<'_>) -> Result<(), Error> {
     } else {
         calls::lower(module, legal)?;
     }
+    let library = legal
+        .has(Feature::AtomicLibrary)
+        .then(|| atomics::Library::declare(module));
     edit_all(module, |body, module| {
         reduce_body(body, module, legal, |body| {
             atomics::lower(body, module, |atomic| {
-                atomic.check()?;
-                Ok(atomic.reduced(|op, ty| legal.has(Feature::Atomic(op, ty, atomic.space))))
+                let has = |op, ty| legal.has(Feature::Atomic(op, ty, atomic.space));
+                match (atomic.check(), &library) {
+                    (Err(_), Some(library)) => Ok(atomic.through(library)),
+                    (checked, _) => checked.map(|()| atomic.reduced(has)),
+                }
             })
         })
     })

@@ -49,6 +49,7 @@ impl Native {
         program: &Arc<offload::Program>,
     ) -> Result<Self, Error> {
         let mut module = module.into_module();
+        ompir_legalise::lower_computed_jumps(&mut module)?;
         optimise(&mut module, level)?;
         forks::run(&mut module);
         let callbacks = bind_imports(&mut module, given, program)?;

@@ -30,6 +30,7 @@ pages! {
     llvm_text = "docs/llvm-text.md",
     locals = "docs/locals.md",
     maths = "docs/maths.md",
+    native = "docs/native.md",
     offloading = "docs/offloading.md",
     openmp_opt = "docs/openmp-opt.md",
     passes = "docs/passes.md",

@@ -6,9 +6,7 @@
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ompir_ir::{
-    AttributeList, Body, Builder, CastOp, Editor, Linkage, Module, Op, Signature, Type, Value,
-};
+use ompir_ir::{AttributeList, Body, Builder, Editor, Linkage, Module, Op, Signature, Type, Value};
 
 use crate::Resolve;
 
@@ -87,20 +85,12 @@ impl Handlers {
             let params = params.iter().copied();
             module[func].ty = module.function_type(Signature::new(result, params.clone()));
             module[func].attributes = AttributeList::EMPTY;
-            let helper_type = module.function_type(Signature::new(
-                result,
-                [Type::PTR].into_iter().chain(params.clone()),
-            ));
             let mut body = Body::new(&params.collect::<Vec<_>>());
             let entry = body.append_new_block(None);
             let mut arguments: Vec<Value> = body.params().map(Value::from).collect();
             let mut b = Editor::at_end(module, &mut body, entry);
-            let [helper, list] = [helper, Arc::as_ptr(self).cast()].map(|pointer| {
-                let address = b.int(Type::I64, pointer.expose_provenance() as i128);
-                b.cast(CastOp::IntToPtr, address, Type::PTR)
-            });
-            arguments.insert(0, list);
-            let status = b.call_indirect(helper_type, helper, &arguments);
+            arguments.insert(0, super::pointer(&mut b, Arc::as_ptr(self).cast()));
+            let status = super::call(&mut b, helper, result, &arguments);
             let results = if result == Type::VOID {
                 &[][..]
             } else {

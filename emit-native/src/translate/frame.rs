@@ -7,7 +7,7 @@ use ompir_ir::{Align, Error, ErrorKind, Inst, Op, Signature, Type, Value};
 use super::memory::PLAIN;
 use super::{Translator, Values};
 use crate::abi::{Abi, Form, Location, Registers, Results};
-use crate::support::side_stack;
+use crate::support::arrays;
 use crate::support::thread_locals::ThreadLocals;
 
 /// Cranelift addresses a frame with 32 signed bits.
@@ -27,7 +27,8 @@ pub(super) struct Frame {
     end_of_prologue: Option<clif::Inst>,
     /// The address that results are stored to, or that is given back.
     result_address: Option<clif::Value>,
-    side_stack_top: Option<clif::Value>,
+    /// The address of the head of the list of arrays of run-time size.
+    arrays: Option<clif::Value>,
     thread_block: Option<clif::Value>,
     /// Where a variadic function has saved the argument registers.
     pub(super) saved_registers: Option<clif::Value>,
@@ -97,7 +98,9 @@ impl Translator<'_> {
         let is_dynamic =
             |inst| matches!(body.op(inst), Op::Alloca(..)) && self.fixed_count(inst).is_none();
         if body.all_insts().any(is_dynamic) {
-            self.frame.side_stack_top = Some(self.call_for(types::I64, side_stack::save as _, &[]));
+            let (head, none) = (self.new_slot(8, Align::covering(8))?, self.pointer(0));
+            self.ins().store(PLAIN, none, head, 0);
+            self.frame.arrays = Some(head);
         }
         let entry = self.block(body.entry());
         self.frame.end_of_prologue = Some(self.ins().jump(entry, &[]));
@@ -106,9 +109,8 @@ impl Translator<'_> {
 
     pub(super) fn leave(&mut self, result: Option<Value>) -> Result<(), Error> {
         let pieces = result.map_or(Ok(Values::new()), |result| self.scalars(result))?;
-        if let Some(top) = self.frame.side_stack_top {
-            self.call_helper(side_stack::restore as _, &[top], None);
-        }
+        let none = self.pointer(0);
+        self.restore_stack(none);
         let mut results = Values::new();
         match (&self.plan.results, self.frame.result_address) {
             (Results::Memory(_), Some(address)) => {
@@ -176,7 +178,25 @@ impl Translator<'_> {
         let count = self.resize(count, types::I64);
         let [size, align] =
             [size, align.bytes().max(STACK_ALIGN)].map(|bytes| self.number(types::I64, bytes));
-        Ok(self.call_for(types::I64, side_stack::allocate as _, &[count, size, align]))
+        let head = self.frame.arrays.expect("the prologue has seen this array");
+        Ok(self.call_for(
+            types::I64,
+            arrays::allocate as _,
+            &[head, count, size, align],
+        ))
+    }
+
+    pub(super) fn save_stack(&mut self) -> clif::Value {
+        match self.frame.arrays {
+            Some(head) => self.ins().load(types::I64, PLAIN, head, 0),
+            None => self.pointer(0),
+        }
+    }
+
+    pub(super) fn restore_stack(&mut self, saved: clif::Value) {
+        if let Some(head) = self.frame.arrays {
+            self.call_helper(arrays::release as _, &[head, saved], None);
+        }
     }
 
     /// The address of `size` more bytes of the frame.

@@ -7,7 +7,6 @@ use ompir_ir::{Error, ErrorKind, Flags, Inst, Intrinsic};
 use super::control::TRAP;
 use super::{Translator, register_type, unsupported};
 use crate::c_library;
-use crate::support::side_stack;
 
 impl Translator<'_> {
     pub(super) fn intrinsic(
@@ -66,9 +65,9 @@ impl Translator<'_> {
                 _,
             ) => self.call_maths(intrinsic.name().trim_start_matches("llvm."), &arguments)?,
 
-            (StackSave, []) => self.call_for(types::I64, side_stack::save as _, &[]),
+            (StackSave, []) => self.save_stack(),
             (StackRestore, &[top]) => {
-                self.call_helper(side_stack::restore as _, &[top], None);
+                self.restore_stack(top);
                 return Ok(None);
             }
             (Trap, []) => {

@@ -4,8 +4,8 @@
 //! on the word around it.
 
 use ompir_ir::{
-    Access, AddrSpace, Align, Body, Error, Inst, Intrinsic, Module, Op, Ordering, RmwOp, Type,
-    Value,
+    Access, AddrSpace, Align, Body, CallSite, Error, Inst, Intrinsic, Module, Op, Ordering, RmwOp,
+    Signature, Type, Value,
 };
 
 use crate::cursor::Cursor;
@@ -47,6 +47,37 @@ pub(crate) fn lower(
         body.replace_inst(inst, result);
     }
     Ok(())
+}
+
+/// libatomic's functions for objects of any size, each with its type.
+pub(crate) struct Library {
+    load: (Value, Type),
+    compare_exchange: (Value, Type),
+}
+
+impl Library {
+    pub(crate) fn declare(module: &mut Module) -> Self {
+        let mut declare = |name, result, params: &[Type]| {
+            let ty = module.function_type(Signature::new(result, params.iter().copied()));
+            let symbol = module
+                .find_symbol(name)
+                .unwrap_or_else(|| module.add_function(name, ty).into());
+            (module.address_of(symbol).into(), ty)
+        };
+        let (size, pointer, order) = (Type::I64, Type::PTR, Type::I32);
+        Self {
+            load: declare(
+                "__atomic_load",
+                Type::VOID,
+                &[size, pointer, pointer, order],
+            ),
+            compare_exchange: declare(
+                "__atomic_compare_exchange",
+                Type::I1,
+                &[size, pointer, pointer, pointer, order, order],
+            ),
+        }
+    }
 }
 
 /// One atomic operation, with a cursor before it.
@@ -120,6 +151,38 @@ impl Atomic<'_, '_> {
             }
             _ => self.retry(bits, |old| self.updated(old)),
         }
+    }
+
+    /// The operation as calls, which are sequentially consistent. Gives the old value.
+    pub(crate) fn through(&self, library: &Library) -> Value {
+        const SEQ_CST: i32 = 5;
+        let (c, module) = (self.c, self.c.module);
+        let access = Access::new(module.align_of(self.ty));
+        let [old, new] = [(); 2].map(|()| c.slot(self.ty, access.align, AddrSpace::GENERIC));
+        let size = c.constant(Type::I64, module.store_size_of(self.ty));
+        let order = c.constant(Type::I32, SEQ_CST);
+        let call = |(callee, ty), result, rest: &[Value]| {
+            let operands = [&[callee, size, self.address, old], rest].concat();
+            c.emit(Op::Call(ty, CallSite::default()), result, &operands)
+        };
+        let swap_for = |value| {
+            c.store(value, new, access);
+            call(library.compare_exchange, Type::I1, &[new, order, order])
+        };
+        if let Op::CmpXchg(..) = self.op {
+            c.store(self.operands[1], old, access);
+            swap_for(self.operands[2]);
+        } else {
+            call(library.load, Type::VOID, &[order]);
+        }
+        let value = || match self.op {
+            Op::Store(_) => self.operands[0],
+            _ => self.updated(c.load(self.ty, old, access)),
+        };
+        if let Op::Store(_) | Op::AtomicRmw(..) = self.op {
+            c.do_while([], |[]| ([], c.not(swap_for(value()))));
+        }
+        c.load(self.ty, old, access)
     }
 
     fn compare_and_swap(&self, address: Value, expected: Value, new: Value) -> Value {

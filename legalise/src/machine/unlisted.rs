@@ -3,8 +3,8 @@
 //! Nothing has checked their signatures. A call that does not fit stays, and the back end refuses it.
 
 use ompir_ir::{
-    Attribute, Body, CallSite, CastOp, FloatPredicate, Inst, Intrinsic, Module, Op, Type, TypeKind,
-    Value,
+    Attribute, Body, CallSite, CastOp, ConstKind, FloatPredicate, Inst, Intrinsic, Module, Op,
+    Type, TypeKind, Value,
 };
 
 use super::float;
@@ -117,6 +117,15 @@ fn write(
         ) if module.as_vector(first).is_some() => lane_by_lane(c, meaning, site, ty, arguments)?,
         (Meaning::Hint, _) => c.poison(ty),
         (Meaning::Identity, &[first, ..]) if first == ty => arguments[0],
+        (Meaning::IsConstant, [_]) if ty == Type::I1 => {
+            let kind = module.kind_if_const(arguments[0]);
+            module
+                .const_bool(matches!(
+                    kind,
+                    Some(ConstKind::Int(_) | ConstKind::Float(_) | ConstKind::Zero)
+                ))
+                .into()
+        }
         (Meaning::IsConstant, _) => module.const_zero(ty).into(),
         // The size is unknown: as small or as large as can be, whichever the caller finds safe.
         (Meaning::ObjectSize, [_, _, ..]) if ty.is_int() => {

@@ -34,6 +34,7 @@ const SHARES: &[(&[&str], Range<u64>)] = &[
         110..130,
     ),
     (&["gfx950:O2", "gfx1150:O2"], 130..140),
+    (&["cpu:O0", "cpu:O2"], 140..160),
     (
         &[
             "sm_80:O2:llc",
@@ -54,6 +55,9 @@ type Tamper = fn(String) -> String;
 const PLANTED: &[(&str, &str, Tamper)] = &[
     ("sm_80:O2", "a signed shift as an unsigned one", |text| {
         text.replace("shr.s", "shr.u")
+    }),
+    ("cpu:O0", "sign extension as zero extension", |text| {
+        text.replace("= sext ", "= zext ")
     }),
     ("sm_80:O2", "no barriers", |text| {
         without(&text, "barrier.sync")

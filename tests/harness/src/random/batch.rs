@@ -9,7 +9,7 @@ use ompir_simulator::{Device, Fault, FaultKind, Launch};
 
 use crate::random::program::{Kind, Program};
 use crate::random::variant::Variant;
-use crate::random::write::{DYNAMIC_SHARED_BYTES, Layout, kernel_name};
+use crate::random::write::{DYNAMIC_SHARED_BYTES, Layout, Machine, kernel_name};
 use crate::random::{inputs, native};
 
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
@@ -185,6 +185,11 @@ pub(crate) fn device_code(variant: &Variant, source: &str) -> Checked<DeviceCode
 
 fn simulate(programs: &[&Program], variant: &Variant) -> Checked<Vec<Checked<Written>>> {
     let (source, layouts) = variant.module(programs);
+    if variant.machine() == Machine::Host {
+        let outputs = variant.run_on_cpu(source, &layouts);
+        let outputs = outputs.map_err(|failed| Failure::of_tool(Stage::Run, &failed))?;
+        return Ok(outputs.into_iter().zip(layouts).map(Ok).collect());
+    }
     let code = device_code(variant, &source)?;
     let mut device = code.load()?;
     let input = device.upload(&inputs::BYTES);

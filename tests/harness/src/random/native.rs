@@ -1,6 +1,7 @@
-//! Runs programs on the host, through llc.
+//! Runs programs on the host, through llc or `ompir run`.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
@@ -9,11 +10,13 @@ use crate::{Llvm, Outcome, Run, Tool, tempdir};
 use crate::random::inputs;
 use crate::random::program::{Kind, Program};
 use crate::random::types::list;
-use crate::random::write::{self, Machine, Operations, kernel_name};
+use crate::random::variant::COMPILE_SECONDS;
+use crate::random::write::{self, Layout, Machine, Operations, kernel_name};
 
-/// Each program's output buffer, with waves of 32 lanes and with waves of 64.
-pub(crate) fn run(programs: &[&Program]) -> Outcome<Vec<[Vec<u8>; 2]>> {
-    let (mut text, layouts) = write::module(programs, Machine::Host, Operations::Portable);
+/// A module whose `main` gives `programs` to the model of a GPU in `support/host.c`.
+pub(crate) fn module(programs: &[&Program]) -> (String, Vec<Layout>) {
+    let (text, layouts) = write::module(programs, Machine::Host, Operations::Portable);
+    let mut text = text.replace("@ompir.gpu.", "@model.");
     let record = "{ ptr, i64, i32, i32, i32, i32, i32, i32, i32 }";
     let records = programs
         .iter()
@@ -36,13 +39,24 @@ pub(crate) fn run(programs: &[&Program]) -> Outcome<Vec<[Vec<u8>; 2]>> {
         "@kernels = constant [{count} x {record}] [{}]\n",
         list(records)
     );
-    text += &format!("@kernel_count = constant i32 {count}\n");
+    text += &format!(
+        "declare i32 @run_kernels(i32, ptr, ptr, i32)
+define i32 @main(i32 %count, ptr %arguments) {{
+  %status = call i32 @run_kernels(i32 %count, ptr %arguments, ptr @kernels, i32 {count})
+  ret i32 %status
+}}
+"
+    );
+    (text, layouts)
+}
 
+/// Each program's output buffer through llc, with waves of 32 lanes and with waves of 64.
+pub(crate) fn run(programs: &[&Program]) -> Outcome<Vec<[Vec<u8>; 2]>> {
+    let (text, layouts) = module(programs);
     let folder = tempdir()?;
-    let [object, host, executable, input] =
-        ["kernels.o", "host.o", "host", "input"].map(|name| folder.path().join(name));
+    let [object, host, executable] =
+        ["kernels.o", "host.o", "host"].map(|name| folder.path().join(name));
     fs::write(&host, host_object()?)?;
-    fs::write(&input, &*inputs::BYTES)?;
     let options = ["-O0", "-filetype=obj", "-relocation-model=pic", "-o"];
     Tool::Llc(Llvm::V22)
         .command()
@@ -56,27 +70,66 @@ pub(crate) fn run(programs: &[&Program]) -> Outcome<Vec<[Vec<u8>; 2]>> {
         .args(["-lm", "-o"])
         .arg(&executable)
         .run()?;
+    let [narrow, wide] =
+        [32, 64].map(|lanes| outputs(Command::new(&executable), folder.path(), lanes, &layouts));
+    Ok(narrow?.into_iter().zip(wide?).map(<[_; 2]>::from).collect())
+}
 
-    let mut outputs = vec![[Vec::new(), Vec::new()]; count];
-    for (position, lanes) in ["32", "64"].into_iter().enumerate() {
-        let printed = Command::new(&executable).arg(&input).arg(lanes).output()?;
-        if !printed.status.success() {
-            return Err(format!(
-                "{}: {}",
-                printed.status,
-                String::from_utf8_lossy(&printed.stderr)
-            )
-            .into());
-        }
-        let mut rest = printed.stdout.as_slice();
-        for (output, layout) in outputs.iter_mut().zip(&layouts) {
-            output[position] = rest
-                .split_off(..layout.bytes as usize)
-                .ok_or("the output is short")?
-                .to_vec();
-        }
+/// Each output buffer of a [`module`], when `ompir run` compiles it at `level`.
+pub(crate) fn run_in_process(
+    text: &str,
+    layouts: &[Layout],
+    level: &str,
+    lanes: u32,
+) -> Outcome<Vec<Vec<u8>>> {
+    let folder = tempdir()?;
+    let [source, host, library] =
+        ["kernels.ll", "host.o", "host.so"].map(|name| folder.path().join(name));
+    fs::write(&source, text)?;
+    fs::write(&host, host_object()?)?;
+    Tool::Cc
+        .command()
+        .arg(&host)
+        .args(["-shared", "-lm", "-o"])
+        .arg(&library)
+        .run()?;
+    let mut ompir = Command::new("timeout");
+    ompir
+        .arg(COMPILE_SECONDS)
+        .arg(crate::offload::ompir_binary()?);
+    ompir
+        .arg("run")
+        .arg(&source)
+        .args([level, "--"])
+        .env("LD_PRELOAD", library);
+    outputs(ompir, folder.path(), lanes, layouts)
+}
+
+fn outputs(
+    mut program: Command,
+    folder: &Path,
+    lanes: u32,
+    layouts: &[Layout],
+) -> Outcome<Vec<Vec<u8>>> {
+    let input = folder.join("input");
+    fs::write(&input, &*inputs::BYTES)?;
+    let printed = program.arg(input).arg(lanes.to_string()).output()?;
+    if !printed.status.success() {
+        return Err(format!(
+            "{}:\n{}",
+            printed.status,
+            String::from_utf8_lossy(&printed.stderr)
+        )
+        .into());
     }
-    Ok(outputs)
+    let mut rest = printed.stdout.as_slice();
+    let next = |layout: &Layout| {
+        Ok(rest
+            .split_off(..layout.bytes as usize)
+            .ok_or("the output is short")?
+            .to_vec())
+    };
+    layouts.iter().map(next).collect()
 }
 
 fn host_object() -> Outcome<&'static [u8]> {

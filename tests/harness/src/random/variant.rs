@@ -7,15 +7,16 @@ use std::str::FromStr;
 use crate::offload::DeviceCode;
 use crate::{Llvm, Outcome, Run, Tool};
 
+use crate::random::native;
 use crate::random::program::Program;
 use crate::random::write::{self, Layout, Machine, Operations};
 
 /// A compiler that takes longer than this for one batch has hung.
-const COMPILE_SECONDS: &str = "300";
+pub(super) const COMPILE_SECONDS: &str = "300";
 
 /// A GPU and a way to compile for it, written `ARCH:LEVEL[:OPTION]`.
 ///
-/// `LEVEL` is `O0` or `O2`. `OPTION` is `llc` for LLVM in place of ompir, `vendor` for the vendor's
+/// `ARCH` may be `cpu`, for `ompir run`, with no option. `LEVEL` is `O0` or `O2`. `OPTION` is `llc` for LLVM in place of ompir, `vendor` for the vendor's
 /// intrinsics in place of the portable ones, or one of ompir's debug switches.
 #[derive(Clone, Debug)]
 pub struct Variant {
@@ -31,6 +32,9 @@ impl FromStr for Variant {
     fn from_str(text: &str) -> Result<Self, String> {
         let mut words = text.splitn(3, ':').map(String::from);
         match (words.next(), words.next()) {
+            (Some(arch), _) if arch == "cpu" && words.clone().next().is_some() => {
+                Err("`cpu` takes no option".into())
+            }
             (Some(arch), Some(level)) if level == "O0" || level == "O2" => Ok(Self {
                 arch,
                 level,
@@ -81,8 +85,10 @@ impl Variant {
         &self.arch
     }
 
-    fn machine(&self) -> Machine {
-        if self.arch.starts_with("gfx") {
+    pub(crate) fn machine(&self) -> Machine {
+        if self.arch == "cpu" {
+            Machine::Host
+        } else if self.arch.starts_with("gfx") {
             Machine::Amdgcn
         } else {
             Machine::Nvptx
@@ -98,6 +104,9 @@ impl Variant {
     }
 
     pub(crate) fn module(&self, programs: &[&Program]) -> (String, Vec<Layout>) {
+        if self.machine() == Machine::Host {
+            return native::module(programs);
+        }
         let operations = match self.option.as_deref() {
             Some("llc" | "vendor") => Operations::Vendor(self.lanes()),
             _ => Operations::Portable,
@@ -128,6 +137,12 @@ impl Variant {
             Some(tamper) => tamper(assembly),
             None => assembly,
         })
+    }
+
+    /// What the programs in `source` write on the CPU, where a planted fault is in that text.
+    pub(crate) fn run_on_cpu(&self, source: String, layouts: &[Layout]) -> Outcome<Vec<Vec<u8>>> {
+        let source = self.tamper.unwrap_or(std::convert::identity)(source);
+        native::run_in_process(&source, layouts, &format!("-{}", self.level), self.lanes())
     }
 
     /// The code object that ompir itself makes of `source`, if the variant has one.

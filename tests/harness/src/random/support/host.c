@@ -1,6 +1,7 @@
 // Runs kernels on the host, one lane at a time: the model that the GPU results must match.
 //
-// Usage: host INPUT WAVE_SIZE. Prints each kernel's output buffer.
+// A library: the `main` of the kernels' module passes on its arguments, INPUT WAVE_SIZE. Prints each
+// kernel's output buffer.
 //
 // A thread that can meet others is a coroutine. At a cross-lane operation it posts its operand
 // and waits; the last lane of the mask to arrive hands every member its result.
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <ucontext.h>
 
-#define GPU(name) __asm__("ompir.gpu." name)
+#define GPU(name) __asm__("model." name)
 
 enum { MAX_THREADS = 256, STACK_BYTES = 256 << 10, MAX_INPUT = 1 << 20 };
 
@@ -21,9 +22,6 @@ struct kernel {
   uint64_t b;
   uint32_t a, output_bytes, threads_meet, blocks, block[3];
 };
-
-extern const struct kernel kernels[];
-extern const uint32_t kernel_count;
 
 enum state { READY, AT_BARRIER, AT_CROSS_LANE, DONE };
 
@@ -38,7 +36,7 @@ static struct thread {
 
 static _Alignas(256) char input[MAX_INPUT], dynamic[8 << 10], stacks[MAX_THREADS][STACK_BYTES];
 static char *output;
-static const struct kernel *kernel;
+static const struct kernel *kernels, *kernel;
 static uint32_t wave_size, block, current;
 static ucontext_t scheduler;
 
@@ -166,13 +164,14 @@ static void run_block(void) {
   }
 }
 
-int main(int argc, char **argv) {
+int run_kernels(int argc, char **argv, const struct kernel *all, uint32_t count) {
+  kernels = all;
   FILE *file = argc == 3 ? fopen(argv[1], "rb") : NULL;
   if (!file)
     return 2;
   size_t input_bytes = fread(input, 1, sizeof input, file);
   wave_size = atoi(argv[2]);
-  for (kernel = kernels; kernel < kernels + kernel_count; kernel++) {
+  for (kernel = kernels; kernel < kernels + count; kernel++) {
     output = aligned_alloc(32, kernel->output_bytes);
     for (size_t byte = 0; byte < kernel->output_bytes; byte++)
       output[byte] = input[byte % input_bytes];
