@@ -29,7 +29,7 @@ impl<'a> Library<'a> {
     ///
     /// If brackets do not pair up or a name is defined twice.
     pub fn new(text: &'a str) -> Result<Self> {
-        Outline::new(text).map(Self)
+        Outline::new(text).map(Outline::into_lasting).map(Self)
     }
 
     /// Whether the library has a body or an initialiser for `name`.

@@ -1,6 +1,7 @@
 //! The first pass: where each top-level item starts. Whatever is in brackets is skipped.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 use ompir_ir::{Error, ErrorKind, limits};
@@ -10,7 +11,7 @@ use crate::cursor::Cursor;
 use crate::lexer::{Kind, Lexer, Token};
 
 /// What identifies a value, a type or a symbol among those with the same sigil.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Key<'a> {
     Name(Cow<'a, [u8]>),
     Number(u64),
@@ -30,7 +31,7 @@ impl<'a> Key<'a> {
 }
 
 /// The kinds of item. Each has a namespace of its own.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum ItemKind {
     Type,
     Comdat,
@@ -54,6 +55,8 @@ pub(crate) struct Outline<'a> {
     pub(crate) source: &'a str,
     pub(crate) items: Vec<Item<'a>>,
     by_name: HashMap<(ItemKind, Key<'a>), usize>,
+    /// The same, once the outline is [lasting](Outline::into_lasting).
+    lasting: BTreeMap<(ItemKind, Key<'a>), usize>,
 }
 
 impl<'a> Outline<'a> {
@@ -71,6 +74,7 @@ impl<'a> Outline<'a> {
             source,
             items: Vec::new(),
             by_name: HashMap::new(),
+            lasting: BTreeMap::new(),
         };
         let mut lexer = Lexer::new(source, 0);
         let mut previous = Token {
@@ -144,7 +148,18 @@ impl<'a> Outline<'a> {
     /// The index of an item.
     pub(crate) fn find(&self, kind: ItemKind, key: Key<'_>) -> Option<usize> {
         let by_name: &HashMap<(ItemKind, Key<'_>), usize> = &self.by_name;
-        by_name.get(&(kind, key)).copied()
+        let key = (kind, key);
+        by_name
+            .get(&key)
+            .or_else(|| self.lasting.get(&key))
+            .copied()
+    }
+
+    /// An outline that a static may hold. A hash table is known by a pointer into its middle, so
+    /// valgrind would report one that outlives a C program's `main` as possibly lost.
+    pub(crate) fn into_lasting(mut self) -> Self {
+        self.lasting.extend(std::mem::take(&mut self.by_name));
+        self
     }
 }
 

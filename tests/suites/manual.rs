@@ -18,6 +18,7 @@ pages! {
     amdgcn = "docs/amdgcn.md",
     architecture = "docs/architecture.md",
     cc = "docs/cc.md",
+    bindings = "docs/bindings.md",
     coming_from_llvm = "docs/coming-from-llvm.md",
     command_line = "docs/command-line.md",
     constructs = "docs/constructs.md",

@@ -3,6 +3,7 @@
 //! A shelf's text is indexed the first time a module needs a name from outside itself. Only the
 //! functions that are asked for, and what they refer to, are ever parsed.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use hashbrown::HashMap;
@@ -115,7 +116,8 @@ struct Shelf {
 #[derive(Default)]
 struct Text {
     definitions: String,
-    aliases: HashMap<&'static str, &'static str>,
+    /// No hash table, which valgrind would report as possibly lost when the process ends.
+    aliases: BTreeMap<&'static str, &'static str>,
 }
 
 impl Shelf {
