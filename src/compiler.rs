@@ -290,6 +290,8 @@ impl<'a> Compiler<'a> {
         self.runner.run_for(&mut report, &mut module, after_link)?;
         #[cfg(feature = "openmp")]
         ompir_openmp::check_device_symbols(&module)?;
+        #[cfg(feature = "openmp")]
+        let needs = needs.with_output(&mut module);
         Ok((module, needs, report))
     }
 

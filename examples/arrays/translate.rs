@@ -282,7 +282,7 @@ impl<'s> Scope<'s> {
             .ok_or_else(|| format!("`{name}` is not defined"))
     }
 
-    /// The host explains itself. A device, which may have no `printf`, only stops.
+    /// The host explains itself. A device, which has no `exit`, only stops.
     fn fail_if(
         &self,
         b: &mut OmpBuilder<'_>,

@@ -4,8 +4,8 @@ use ompir_ir::kernel::{CompiledKernel, KernelParam};
 use ompir_ir::{AddrSpace, Arch, Type};
 
 use super::{
-    BlockAdvice, Count, GridAdvice, Initial, Kernel, LaunchDescription, Mode, Param, ParamKind,
-    ParamSource, Resources, Reuse, Scratch, ScratchPointer,
+    BlockAdvice, Count, GridAdvice, Initial, Kernel, LaunchDescription, Mode, Output, Param,
+    ParamKind, ParamSource, Resources, Reuse, Scratch, ScratchPointer,
 };
 
 /// No GPU takes a larger block.
@@ -40,11 +40,13 @@ pub struct ParamNeeds {
 pub fn describe<'a>(
     arch: Arch,
     kernels: impl Iterator<Item = (&'a Needs, CompiledKernel)>,
+    output: Option<Output>,
 ) -> LaunchDescription {
     let kernels = kernels.map(|(needs, kernel)| needs.describe(arch, kernel));
     LaunchDescription {
         arch,
         kernels: kernels.collect(),
+        output,
     }
 }
 

@@ -8,8 +8,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::{
-    BlockAdvice, Count, GridAdvice, Initial, Kernel, LaunchDescription, Mode, Param, ParamKind,
-    ParamSource, Resources, Reuse, Scratch, ScratchPointer,
+    BlockAdvice, Count, GridAdvice, Initial, Kernel, LaunchDescription, Mode, Output, Param,
+    ParamKind, ParamSource, Resources, Reuse, Scratch, ScratchPointer,
 };
 
 /// It changes when a field changes its meaning or goes, and not when one is added.
@@ -22,6 +22,7 @@ impl LaunchDescription {
             ("version", VERSION.write()),
             ("arch", self.arch.write()),
             ("kernels", self.kernels.write()),
+            ("output", self.output.write()),
         ]);
         serde_json::to_string_pretty(&top).expect("a description has only strings as keys") + "\n"
     }
@@ -51,6 +52,7 @@ impl LaunchDescription {
         Ok(Self {
             arch: field(&top, "arch").map_err(malformed)?,
             kernels: field(&top, "kernels").map_err(malformed)?,
+            output: field(&top, "output").map_err(malformed)?,
         })
     }
 }
@@ -183,6 +185,7 @@ records! {
     Param { name, kind, offset, size, is_opaque_word, align, source }
     BlockAdvice { max_threads, preferred_threads, warp_size, required, limit_param }
     Scratch { name, bytes, initial, pointers, reuse, is_optional }
+    Output { symbol }
     ScratchPointer { offset, target }
     Resources { shared_bytes, stack_bytes, has_dynamic_stack, vector_registers, scalar_registers }
 }

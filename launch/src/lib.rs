@@ -6,11 +6,13 @@ pub mod describe;
 mod geometry;
 #[cfg(feature = "json")]
 mod json;
+mod output;
 mod pack;
 
 use ompir_ir::Arch;
 
 pub use self::geometry::Geometry;
+pub use self::output::{Output, Printed};
 
 /// What OpenMP passes each argument in.
 const WORD_BYTES: u64 = 8;
@@ -23,6 +25,8 @@ pub struct LaunchDescription {
     pub arch: Arch,
     /// The kernels, in the module's order.
     pub kernels: Vec<Kernel>,
+    /// Set if they need a buffer for what they print.
+    pub output: Option<Output>,
 }
 
 /// How to launch one kernel.

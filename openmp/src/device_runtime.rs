@@ -6,6 +6,7 @@
 //!    points, with that knowledge as arguments ([`combined_loop`], [`rewrite`]). Those at which a
 //!    thread waits become loops ([`waits`], and for AMD [`gather`] and [`stretches`]).
 //! 2. The functions that are now called, and no others, are parsed into the module ([`library`]).
+//!    Those of flang's runtime that take descriptors have been built before that ([`fortran`]).
 //! 3. They are expanded at each call, for the [context](context::Context) that the call is in
 //!    ([`specialise`], [`expand`]). What does not apply there is never copied.
 //!
@@ -18,6 +19,7 @@ mod dispatch;
 mod doacross;
 mod entry;
 mod expand;
+mod fortran;
 mod gather;
 mod heap;
 mod hidden;
@@ -28,6 +30,7 @@ mod parallel;
 mod polling;
 mod rewrite;
 mod specialise;
+mod stdio;
 mod stretches;
 mod tasks;
 mod tenure;
@@ -58,6 +61,7 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
             "the device runtime needs a module for a GPU",
         ));
     };
+    leftovers::remove_inline_stdio(module);
     internalise_unexported(module);
     if !module
         .functions()
@@ -78,6 +82,10 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
     leftovers::remove_other_runtime(module);
     let mut graph = CallGraph::new(module);
     check_signatures(module, &graph)?;
+    stdio::spare_reals(module, &graph, target);
+    if fortran::define(module, &graph)? {
+        graph = CallGraph::new(module);
+    }
     mend_constructs(module, &mut graph, target)?;
     let kernels = kernel::find(module, &graph)?;
     kernels
@@ -122,10 +130,8 @@ fn mend_constructs(
 /// leads there.
 pub fn check_device_symbols(module: &Module) -> Result<(), Error> {
     let is_provided = |symbol| {
-        let name = module.symbol_name(symbol);
-        let is_system_call = module.target() == Some(Target::Nvptx)
-            && matches!(name, "vprintf" | "malloc" | "free" | "__assertfail");
-        is_system_call || module.symbol(symbol).space == AddrSpace::SHARED
+        library::is_system_call(module, module.symbol_name(symbol))
+            || module.symbol(symbol).space == AddrSpace::SHARED
     };
     ompir_opt::link::check_resolved(module, is_provided)
 }

@@ -36,7 +36,7 @@ mod repair;
 #[doc(hidden)]
 pub use abi::kernel::{KernelEnvironment, KernelMode, kernel_environments};
 #[doc(hidden)]
-pub use abi::signature;
+pub use abi::{output, signature};
 #[doc(hidden)]
 pub use device_runtime::{check_device_symbols, link_device_runtime};
 pub use optimise::{OPENMP_OPT, OPENMP_OPT_IMAGE, OPENMP_OPT_WITHOUT_SPMD};

@@ -108,6 +108,7 @@ fn start<'a>(
         return None;
     }
     if is_for_gpu(module) && world == World::Closed {
+        repair::leftovers::remove_inline_stdio(module);
         internalise_unexported(module);
     }
     if is_for_gpu(module) && calls_runtime {

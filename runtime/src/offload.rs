@@ -10,7 +10,6 @@ mod device;
 mod entry;
 mod image;
 mod item;
-#[cfg(any(feature = "cuda", feature = "hip", feature = "simulator"))]
 mod output;
 mod program;
 mod routines;

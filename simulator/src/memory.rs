@@ -333,9 +333,9 @@ impl Memory {
     ) -> Result<T, Fault> {
         self.unified = Some(Unified::new(Box::new(host)));
         let (outcome, unified) = (launch(self), self.unified.take());
-        let result = outcome?;
-        unified.map_or(Ok(()), Unified::write_back)?;
-        Ok(result)
+        // What a kernel has stored before a fault has reached the host too.
+        let written = unified.map_or(Ok(()), Unified::write_back);
+        outcome.and_then(|result| written.map(|()| result))
     }
 
     #[inline]

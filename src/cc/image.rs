@@ -17,8 +17,13 @@ pub(super) fn make(
     context: &Link<'_>,
     inputs: &Inputs,
     device: Device,
+    is_alone: bool,
 ) -> Result<Vec<u8>, Failure> {
-    let module = whole_module(inputs, device)?;
+    let mut module = whole_module(inputs, device)?;
+    if !is_alone {
+        // Another image may print.
+        ompir_openmp::output::add_variable(&mut module);
+    }
     let levels = code_for(&inputs.taken, device).map(|code| code.level);
     let level = levels
         .reduce(|one, other| if one == other { one } else { OptLevel::O2 })

@@ -157,11 +157,12 @@ impl Link<'_> {
         if devices.is_empty() {
             return Ok(None);
         }
+        let is_alone = devices.len() == 1;
         let images = std::thread::scope(|scope| {
             let make = |&device| {
                 let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
                 thread
-                    .spawn_scoped(scope, move || image::make(self, inputs, device))
+                    .spawn_scoped(scope, move || image::make(self, inputs, device, is_alone))
                     .expect("a thread can start")
             };
             let threads: Vec<_> = devices.iter().map(make).collect();

@@ -7,10 +7,13 @@ use ompir_ir::syntax::AMD_BLOCK_SIZES;
 use ompir_ir::{Arch, Body, Func, Module};
 use ompir_launch::describe::{Needs, ParamNeeds, describe};
 
-use super::{LaunchDescription, Mode, ParamSource};
+use super::{LaunchDescription, Mode, Output, ParamSource};
 
 /// What must be noted of each kernel, by its name, before any pass has hidden it.
-pub(crate) struct RuntimeNeeds(HashMap<String, Needs>);
+pub(crate) struct RuntimeNeeds {
+    kernels: HashMap<String, Needs>,
+    output: Option<Output>,
+}
 
 impl RuntimeNeeds {
     pub(crate) fn of(module: &Module) -> Self {
@@ -39,15 +42,27 @@ impl RuntimeNeeds {
                 };
                 (module.symbol_name(func).to_owned(), needs)
             });
-        let needs = Self(kernels.collect());
+        let needs = Self {
+            kernels: kernels.collect(),
+            output: None,
+        };
         #[cfg(feature = "openmp")]
         let needs = needs.with_openmp(module);
         needs
     }
 
     pub(crate) fn describe(&self, arch: Arch, kernels: Vec<CompiledKernel>) -> LaunchDescription {
-        let with_needs = |kernel: CompiledKernel| Some((self.0.get(&kernel.name)?, kernel));
-        describe(arch, kernels.into_iter().filter_map(with_needs))
+        let with_needs = |kernel: CompiledKernel| Some((self.kernels.get(&kernel.name)?, kernel));
+        let kernels = kernels.into_iter().filter_map(with_needs);
+        describe(arch, kernels, self.output.clone())
+    }
+
+    /// Notes whether the optimised code still prints, and marks the module if so.
+    #[cfg(feature = "openmp")]
+    pub(crate) fn with_output(self, module: &mut Module) -> Self {
+        use ompir_openmp::output::{VARIABLE, mark_if_used};
+        let output = mark_if_used(module).then(|| Output::new(VARIABLE));
+        Self { output, ..self }
     }
 
     /// Notes how each kernel runs, once the optimiser has chosen and before the runtime is linked.
@@ -55,7 +70,7 @@ impl RuntimeNeeds {
     pub(crate) fn with_modes(mut self, module: &Module) -> Self {
         use ompir_openmp::KernelMode;
         for environment in ompir_openmp::kernel_environments(module) {
-            if let Some(needs) = self.0.get_mut(module.symbol_name(environment.kernel)) {
+            if let Some(needs) = self.kernels.get_mut(module.symbol_name(environment.kernel)) {
                 needs.mode = match environment.mode {
                     KernelMode::Spmd => Mode::Spmd,
                     KernelMode::Converted => Mode::GenericSpmd,
@@ -74,7 +89,7 @@ impl RuntimeNeeds {
         use super::Count;
         for environment in ompir_openmp::kernel_environments(module) {
             let kernel = environment.kernel;
-            let Some(needs) = self.0.get_mut(module.symbol_name(kernel)) else {
+            let Some(needs) = self.kernels.get_mut(module.symbol_name(kernel)) else {
                 continue;
             };
             let count = needs.params.len();

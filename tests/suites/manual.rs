@@ -23,6 +23,7 @@ pages! {
     command_line = "docs/command-line.md",
     constructs = "docs/constructs.md",
     dependencies = "docs/dependencies.md",
+    device_library = "docs/device-library.md",
     device_runtime = "docs/device-runtime.md",
     devices = "docs/devices.md",
     host_runtime = "docs/host-runtime.md",

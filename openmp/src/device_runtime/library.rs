@@ -37,6 +37,19 @@ const RUNTIME: &[&str] = sources![
     "tasks",
     "queries",
     "c_library",
+    "allocation",
+];
+
+/// All that makes text, and what reports its failures in text.
+const TEXT: &[&str] = sources![
+    "sink",
+    "decimal",
+    "format",
+    "format_real",
+    "output",
+    "stdio",
+    "fortran",
+    "fortran_print",
 ];
 
 /// What a combined loop needs, apart, so that the commonest kernel indexes a page and not the library.
@@ -45,6 +58,8 @@ static NVIDIA_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["nvidia"]]);
 static NVIDIA_COMPLEX: Shelf = Shelf::new(&[sources!["complex", "complex_nvidia"]]);
 static AMD_COMPLEX: Shelf = Shelf::new(&[sources!["complex", "complex_amd"]]);
 static AMD_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["amd"]]);
+static NVIDIA_TEXT: Shelf = Shelf::new(&[TEXT, sources!["stdio_nvidia"]]);
+static AMD_TEXT: Shelf = Shelf::new(&[TEXT, sources!["stdio_amd"]]);
 static CLOCK_25MHZ: Shelf = Shelf::new(&[sources!["clock_25mhz"]]);
 static CLOCK_100MHZ: Shelf = Shelf::new(&[sources!["clock_100mhz"]]);
 
@@ -54,6 +69,10 @@ fn shelves(target: Target, arch: Option<Arch>) -> impl Iterator<Item = &'static 
     let (runtime, complex) = match target {
         Target::Nvptx => (&NVIDIA_RUNTIME, &NVIDIA_COMPLEX),
         _ => (&AMD_RUNTIME, &AMD_COMPLEX),
+    };
+    let text = match target {
+        Target::Nvptx => &NVIDIA_TEXT,
+        _ => &AMD_TEXT,
     };
     let clock = match arch {
         Some(Arch::Gfx(gfx)) => Some(match gfx.clock_rate() {
@@ -65,7 +84,14 @@ fn shelves(target: Target, arch: Option<Arch>) -> impl Iterator<Item = &'static 
     [&GRID_LOOPS, runtime]
         .into_iter()
         .chain(clock)
+        .chain([text])
         .chain([complex])
+}
+
+/// Whether the GPU's driver has a function of this name.
+pub(super) fn is_system_call(module: &Module, name: &str) -> bool {
+    module.target() == Some(Target::Nvptx)
+        && matches!(name, "vprintf" | "malloc" | "free" | "__assertfail")
 }
 
 /// Whether `func` is a declaration that nobody else answers.
@@ -73,6 +99,7 @@ pub(super) fn may_define(module: &Module, func: Func) -> bool {
     let name = module.symbol_name(func);
     let is_answered = || {
         name.starts_with("llvm.")
+            || is_system_call(module, name)
             || ompir_ir::MathsFunction::named(name).is_some()
             || Primitive::ALL.iter().any(|primitive| primitive.1 == name)
     };

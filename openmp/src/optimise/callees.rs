@@ -10,7 +10,7 @@ use ompir_ir::{
 };
 
 use super::optimiser::Optimiser;
-use crate::abi::region;
+use crate::abi::{fortran, region};
 use crate::common::{Site, as_function, is_call, is_own_slot, written_address};
 
 /// A search from one kernel passes no more functions than this, since all kernels may share them.
@@ -18,23 +18,26 @@ pub(super) const MOST_FUNCTIONS: usize = 1024;
 /// Nor does it list more instructions of one kind.
 pub(super) const MOST_SITES: usize = 64;
 
-/// What the driver or the device runtime supplies of the C and C++ libraries, with side effects.
-const SERIAL_FUNCTIONS: [&str; 14] = [
-    "printf",
-    "vprintf",
-    "__llvm_omp_vprintf",
-    "malloc",
-    "free",
-    "abort",
-    "__assert_fail",
-    "__assertfail",
-    "_Znwm",
-    "_Znam",
-    "_ZdlPv",
-    "_ZdaPv",
-    "_ZdlPvm",
-    "_ZdaPvm",
-];
+/// Whether the driver or the device runtime supplies this function of the C or C++ library, with side
+/// effects but none on what its arguments point to.
+fn is_serial(name: &str) -> bool {
+    // These start the mangled names of `new` and `delete`.
+    const OPERATORS: [&str; 4] = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"];
+    matches!(
+        name,
+        "printf"
+            | "vprintf"
+            | "__llvm_omp_vprintf"
+            | "puts"
+            | "putchar"
+            | "malloc"
+            | "calloc"
+            | "free"
+            | "abort"
+            | "__assert_fail"
+            | "__assertfail"
+    ) || OPERATORS.iter().any(|start| name.starts_with(start))
+}
 
 /// What the device runtime supplies without side effects, and front ends do not declare as such.
 const READING_FUNCTIONS: [&str; 7] = [
@@ -52,7 +55,7 @@ pub(super) enum Callee {
     Serial,
     /// Code that the user has declared fit to run on all threads at once.
     Amenable,
-    /// Anything else, which the user has declared free of parallel regions.
+    /// Anything else that is known, or declared, to be free of parallel regions.
     UnknownSerial,
     Unknown,
 }
@@ -71,6 +74,7 @@ impl Callee {
                 .filter_map(|list| module.string_attribute(list, "llvm.assume"))
                 .flat_map(|list| list.split(','))
         };
+        let in_fortran = callee.and_then(|callee| fortran::Effect::of(module.symbol_name(callee)));
         match callee.filter(|_| {
             module.direct_callee(body, call).is_some()
                 || callee.is_some_and(|callee| module.is_declaration(callee))
@@ -87,7 +91,10 @@ impl Callee {
             {
                 Self::Defined(callee)
             }
-            Some(callee) if SERIAL_FUNCTIONS.contains(&module.symbol_name(callee)) => Self::Serial,
+            Some(callee) if is_serial(module.symbol_name(callee)) => Self::Serial,
+            _ if in_fortran == Some(fortran::Effect::None) => Self::Reader,
+            _ if in_fortran == Some(fortran::Effect::Reports) => Self::Serial,
+            _ if in_fortran.is_some() => Self::UnknownSerial,
             Some(callee)
                 if is_scalar_maths(module, callee)
                     || READING_FUNCTIONS.contains(&module.symbol_name(callee)) =>

@@ -5,6 +5,7 @@
 
 mod device;
 mod kernel;
+mod output;
 mod register;
 mod specialise;
 
@@ -63,7 +64,7 @@ impl Program {
                 &self.requirements,
                 images,
                 layout,
-            )),
+            )?),
         }
         register::add_constructors(&mut module, &constructors);
         // The locks are common symbols only to be shared, and need not exist unless they are used.

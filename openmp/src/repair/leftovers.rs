@@ -1,6 +1,6 @@
 //! What front ends and earlier links leave in a module, and an image must not have.
 
-use ompir_ir::{Func, Linkage, Module, RuntimeCall};
+use ompir_ir::{Func, Linkage, Module, Reachable, RuntimeCall};
 
 /// Flang emits a list of used symbols for each kernel, under names that mean nothing to LLVM.
 pub(crate) fn remove_stray_lists(module: &mut Module) {
@@ -33,6 +33,22 @@ pub(crate) fn remove_other_runtime(module: &mut Module) {
                 function.symbol.linkage,
                 function.symbol.comdat,
             ) = (None, Linkage::External, None);
+        }
+    }
+}
+
+/// glibc's header has bodies for these, which write to `stdout`. A GPU has the functions, and no streams.
+pub(crate) fn remove_inline_stdio(module: &mut Module) {
+    let stdout = module.find_symbol("stdout");
+    let Some(stdout) = stdout.filter(|&stdout| module.is_declaration(stdout)) else {
+        return;
+    };
+    for name in ["putchar", "vprintf"] {
+        if let Some(func) = module.find_function(name)
+            && Reachable::new(module, [func.into()]).contains(stdout)
+        {
+            (module[func].body, module[func].symbol.linkage) = (None, Linkage::External);
+            module[func].symbol.metadata = Default::default();
         }
     }
 }

@@ -15,6 +15,7 @@ mod simulator;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ompir_ir::{Arch, Error};
@@ -46,6 +47,17 @@ pub(super) trait Driver: Send + Sync {
     ///
     /// The device may read so many bytes at `address`.
     unsafe fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error>;
+
+    /// Allocates host memory that kernels reach at the same address. A device whose own memory can
+    /// be read after a fault has no need of any.
+    fn pin(&self, _bytes: usize) -> Result<Option<NonNull<u8>>, Error> {
+        Ok(None)
+    }
+
+    /// # Safety
+    ///
+    /// `pin` gave `memory`, and nothing uses it any more.
+    unsafe fn unpin(&self, _memory: NonNull<u8>) {}
 
     /// Loads PTX or a code object.
     fn load(self: Arc<Self>, code: &[u8]) -> Result<Box<dyn Module>, Error>;

@@ -8,8 +8,8 @@ use ompir_ir::{Error, ErrorKind};
 use ompir_launch::{Kernel, LaunchDescription, Mode, ParamSource};
 
 use super::device::{Allocation, Device, Launch, Module, Needs};
-use super::invalid;
 use super::sizing::Request;
+use super::{invalid, output};
 
 /// Where a GPU's image learns which device it is on: the words at 4 and 8 are the number of
 /// devices, and its own.
@@ -50,6 +50,7 @@ pub(super) struct Loaded {
     device: Device,
     module: Box<dyn Module>,
     kernels: HashMap<String, Kernel>,
+    output: Option<output::Buffer>,
     is_unified: bool,
 }
 
@@ -70,12 +71,19 @@ impl Loaded {
             unsafe { device.driver().write(address, numbers.as_flattened())? };
         }
         let named = |kernel: &Kernel| (kernel.name.clone(), kernel.clone());
-        Ok(Self {
+        let mut loaded = Self {
             device: device.clone(),
             module,
             kernels: description.kernels.iter().map(named).collect(),
+            output: None,
             is_unified,
-        })
+        };
+        if let Some(output) = &description.output {
+            let variable = loaded.variable(&output.symbol, 16)?;
+            // SAFETY: The variable has been found to have that size.
+            loaded.output = Some(unsafe { output::Buffer::new(device, variable)? });
+        }
+        Ok(loaded)
     }
 
     /// The address of a variable that must have so many `bytes`.
@@ -151,7 +159,11 @@ impl Loaded {
             is_unified: self.is_unified,
         };
         // SAFETY: The caller vouches for the kernel.
-        unsafe { self.module.launch(kernel, &launch, needs) }
+        let run = || unsafe { self.module.launch(kernel, &launch, needs) };
+        match &self.output {
+            Some(buffer) => buffer.around(run),
+            None => run(),
+        }
     }
 
     fn add_scratch(&self, kernel: &Kernel, arguments: &mut [u8]) -> Result<Vec<Allocation>, Error> {

@@ -23,6 +23,7 @@ mod build;
 mod code;
 mod driver;
 mod image;
+mod pinned;
 mod simulation;
 mod tools;
 

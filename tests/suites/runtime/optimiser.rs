@@ -594,19 +594,14 @@ define internal void @other_region(ptr %t, ptr %b) {
 #[test]
 fn what_a_gpu_lacks_is_refused_by_name() {
     let text = kernel("k", "call void @report()")
-        + "declare i32 @printf(ptr, ...)\ndefine void @report() noinline {\n%n = call i32 (ptr, ...) @printf(ptr @cell, i32 1)\nret void\n}";
-    let compile = |arch| {
-        Compiler::new(arch)
-            .opt_level(OptLevel::O0)
-            .compile(read(&text))
-    };
-    assert!(compile(Arch::SM_80).unwrap().assembly.contains("vprintf"));
-    let error = compile(Arch::GFX942).unwrap_err();
+        + "declare i32 @remove(ptr)\ndefine void @report() noinline {\n%n = call i32 @remove(ptr @cell)\nret void\n}";
+    let compiler = Compiler::new(Arch::GFX942).opt_level(OptLevel::O0);
+    let error = compiler.compile(read(&text)).unwrap_err();
     assert_eq!(
         (error.kind(), error.message()),
         (
             ErrorKind::Link,
-            "@printf is not defined for gfx942; it is reached through @k -> @report -> @printf"
+            "@remove is not defined for gfx942; it is reached through @k -> @report -> @remove"
         )
     );
 }

@@ -6,11 +6,6 @@ define void @abort() {
 }
 @__cxa_pure_virtual = alias void (), ptr @abort
 
-define void @__assert_fail(ptr %expression, ptr %file, i32 %line, ptr %function) {
-  call void @llvm.trap()
-  unreachable
-}
-
 define ptr @memcpy(ptr %to, ptr %from, i64 %size) {
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %size, i1 false)
   ret ptr %to

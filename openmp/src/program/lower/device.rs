@@ -7,6 +7,7 @@ use ompir_ir::{
 };
 
 use super::{Answers, kernel, specialise};
+use crate::abi::output;
 use crate::common::body_of;
 use crate::program::construct::lower_pools;
 use crate::program::kernel::RegionMode;
@@ -37,6 +38,7 @@ impl Program {
             .iter()
             .filter_map(|kernel| kernel.region.map(Symbol::from));
         let roots: Vec<Symbol> = regions.chain(self.exports.iter().copied()).collect();
+        let may_print = self.may_print(&roots);
         let mut answers = Answers {
             is_device: true,
             placeholders: vec![(self.gpu_test, device != Device::Cpu)],
@@ -83,7 +85,23 @@ impl Program {
         self.set_linkage(&mut module, &reach, device);
         let exported = kernels.into_iter().chain(self.exports.iter().copied());
         Reachable::new(&module, exported).remove_the_rest(&mut module);
+        if may_print {
+            output::add_variable(&mut module);
+        }
         module.finish()
+    }
+
+    /// Whether the code that starts at `roots` may need the host's buffer on any device.
+    fn may_print(&self, roots: &[Symbol]) -> bool {
+        let module = &self.module;
+        let prints = |func: Func| {
+            module.is_declaration(func) && output::may_be_used_by(module.symbol_name(func))
+        };
+        let variants = self.variants.iter().map(|&(.., variant)| variant.into());
+        module.functions().any(prints)
+            && Reachable::new(module, roots.iter().copied().chain(variants))
+                .functions()
+                .any(prints)
     }
 
     fn choose_variants(&self, module: &mut Module, device: Device) {

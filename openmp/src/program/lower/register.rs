@@ -6,6 +6,7 @@ use ompir_ir::{
     VerifiedModule, Visibility,
 };
 
+use super::output::add_printing;
 use crate::{Program, Requirement};
 
 /// How the table of kernels and variables is laid out.
@@ -108,7 +109,7 @@ pub fn registration_module(
             requirements,
             images,
             EntryLayout::Portable,
-        );
+        )?;
         add_constructors(&mut module, &[constructor]);
     }
     module.finish()
@@ -130,6 +131,14 @@ pub fn section_registration_module(
         (symbol.linkage, symbol.visibility) = (Linkage::ExternWeak, Visibility::Hidden);
         module.address_of(global)
     });
+    if let Some(entry) = add_printing(&mut module, images)? {
+        let row = entry_table(&mut module, &[entry], &[], layout);
+        let row = module.define_global("omp.output.entry", row);
+        let section = module.name(layout.section());
+        let symbol = &mut module[row].symbol;
+        (symbol.section, symbol.align) = (Some(section), Some(Align::covering(8)));
+        symbol.visibility = Visibility::Hidden;
+    }
     let constructor = register_images(&mut module, entries, images);
     add_constructors(&mut module, &[constructor]);
     module.finish()
@@ -149,10 +158,12 @@ pub(super) fn add_registration(
     requirements: &[Requirement],
     images: &[&[u8]],
     layout: EntryLayout,
-) -> Func {
-    let table = entry_table(module, entries, requirements, layout);
+) -> Result<Func, Error> {
+    let mut entries = entries.to_vec();
+    entries.extend(add_printing(module, images)?);
+    let table = entry_table(module, &entries, requirements, layout);
     let entries = add_table(module, "omp.entries", table);
-    register_images(module, entries, images)
+    Ok(register_images(module, entries, images))
 }
 
 fn register_images(module: &mut Module, entries: [Const; 2], images: &[&[u8]]) -> Func {

@@ -131,6 +131,7 @@ impl Cuda {
 
 impl Vendor for Cuda {
     const END_OF_OPTIONS: usize = 0;
+    const COHERENT: c_uint = 0;
 
     fn common(&self) -> &Common {
         &self.common

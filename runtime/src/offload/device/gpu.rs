@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ops::Range;
-use std::ptr::{self, null_mut};
+use std::ptr::{self, NonNull, null_mut};
 use std::sync::{Arc, OnceLock};
 
 use ompir_ir::Error;
@@ -73,6 +73,8 @@ functions! { Common {
     set_limit: ["cuCtxSetLimit", "hipDeviceSetLimit"], (c_uint, usize);
     allocate: ["cuMemAlloc_v2", "hipMalloc"], (*mut u64, usize);
     free: ["cuMemFree_v2", "hipFree"], (u64);
+    pin: ["cuMemHostAlloc", "hipHostMalloc"], (*mut *mut u8, usize, c_uint);
+    unpin: ["cuMemFreeHost", "hipHostFree"], (*mut u8);
     write: ["cuMemcpyHtoD_v2", "hipMemcpyHtoD"], (u64, *const u8, usize);
     read: ["cuMemcpyDtoH_v2", "hipMemcpyDtoH"], (*mut u8, u64, usize);
     unload: ["cuModuleUnload", "hipModuleUnload"], (Handle);
@@ -166,6 +168,8 @@ impl Common {
 pub(super) trait Vendor: Send + Sync + 'static {
     /// What ends the list of a launch's extra options.
     const END_OF_OPTIONS: usize;
+    /// The flags for pinned memory that the device does not cache.
+    const COHERENT: c_uint;
 
     fn common(&self) -> &Common;
 
@@ -271,6 +275,21 @@ impl<V: Vendor> Driver for Gpu<V> {
             let status = unsafe { (common.read)(bytes.as_mut_ptr(), address, bytes.len()) };
             common.check(status, "copy from the device")
         })
+    }
+
+    fn pin(&self, bytes: usize) -> Result<Option<NonNull<u8>>, Error> {
+        self.with(|common| {
+            let mut memory = null_mut();
+            // SAFETY: `memory` can be written.
+            let status = unsafe { (common.pin)(&mut memory, bytes, V::COHERENT) };
+            common.check(status, "allocate host memory")?;
+            Ok(NonNull::new(memory))
+        })
+    }
+
+    unsafe fn unpin(&self, memory: NonNull<u8>) {
+        // SAFETY: The caller vouches for the memory. Nobody could act on a failure.
+        let _ = self.with(|common| Ok(unsafe { (common.unpin)(memory.as_ptr()) }));
     }
 
     fn load(self: Arc<Self>, code: &[u8]) -> Result<Box<dyn Module>, Error> {

@@ -1,6 +1,6 @@
 //! AMD's GPUs, through the HIP runtime of ROCm 6 or later, which loads our code objects.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_uint};
 use std::sync::OnceLock;
 
 use libloading::Library;
@@ -107,6 +107,7 @@ impl Device {
 
 impl Vendor for Hip {
     const END_OF_OPTIONS: usize = 3;
+    const COHERENT: c_uint = 0x4000_0000;
 
     fn common(&self) -> &Common {
         &self.common

@@ -185,11 +185,17 @@ impl Executor<'_, '_> {
                 self.grid.report.printed.extend(text);
                 Ok(count)
             }
-            (SystemCall::AssertFail, &[message, ..]) => {
-                let message = String::from_utf8_lossy(&self.string(message)?).into_owned();
+            (SystemCall::AssertFail, &[message, file, line, function, _]) => {
+                let mut text =
+                    |address| Ok(String::from_utf8_lossy(&self.string(address)?).into_owned());
+                let texts: [Result<String, Fault>; 3] = [message, file, function].map(&mut text);
+                let [message, file, function] = texts;
                 Err(Fault::new(
                     FaultKind::Trap,
-                    format!("assertion `{message}` failed"),
+                    format!(
+                        "{}:{line}: {}: assertion `{}` failed",
+                        file?, function?, message?
+                    ),
                 ))
             }
             _ => Err(illegal(

@@ -6,6 +6,8 @@ use std::process::Command;
 
 use crate::{Llvm, Outcome, Run, Tool, repository};
 use clap::ValueEnum;
+use ompir::Target;
+use ompir::openmp::{EntryLayout, output, section_registration_module};
 use ompir_simulator::Races;
 
 use crate::offload::code::is_amd;
@@ -93,11 +95,33 @@ impl<'a> Build<'a> {
             None => self.assembled(hardware, &image)?,
         };
         match hardware {
-            Hardware::Simulator => fs::write(image, stand_in_image_of(&code)?)?,
-            Hardware::Gpu if code.is_amd() => fs::write(image, code.0)?,
+            Hardware::Simulator => fs::write(&image, stand_in_image_of(&code)?)?,
+            Hardware::Gpu if code.is_amd() => fs::write(&image, code.0)?,
             Hardware::Gpu => {}
         }
-        self.host()
+        match fs::read(image)? {
+            image if output::is_used_by(&image) => self.host_that_prints(&image),
+            _ => self.host(),
+        }
+    }
+
+    /// Only ompir's own registration gives `image` a buffer for its output.
+    fn host_that_prints(&self, image: &[u8]) -> Outcome<PathBuf> {
+        let host = Target::host().ok_or("ompir does not know this host")?;
+        let module = section_registration_module(host, EntryLayout::Current, &[image])?;
+        let [text, object] = ["register.ll", "register.o"].map(|name| self.directory.join(name));
+        fs::write(&text, ompir::llvm_text::emit(&module, &Default::default())?)?;
+        let mut llc = command(Tool::Llc(Llvm::V22))?;
+        translate(
+            llc.args(["-relocation-model=pic", "-filetype=obj"]),
+            &text,
+            &object,
+        )?;
+        self.link(
+            ompir_cc(Hardware::Gpu)?
+                .arg("--offload-host-only")
+                .arg(object),
+        )
     }
 
     /// Whether the device IR is that of `ompir cc`, which lets no flag change the front end's level.

@@ -17,8 +17,8 @@ enum {
 };
 enum { STACK_LIMIT = 0, HEAP_LIMIT = 2, LIMITS = 8 };
 
-enum { UNIFY, CHIP, LOAD, UNLOAD, FUNCTION, GLOBAL, DESCRIBE, ALLOW_SHARED, ALLOCATE, FREE, WRITE, READ, LAUNCH, STAND_IN };
-enum { FAULT_EXIT = 70 };
+enum { UNIFY, CHIP, LOAD, UNLOAD, FUNCTION, GLOBAL, DESCRIBE, ALLOW_SHARED, ALLOCATE, FREE, PIN, UNPIN, WRITE, READ, LAUNCH, STAND_IN };
+enum { FAULT_EXIT = 70, ABORT = 4243, PAGE = 4096 };
 
 typedef uint64_t Handle;
 typedef struct { uint64_t kind, words[10], size; } Request;
@@ -61,8 +61,10 @@ static Reply ask(Request request, const void *input, void *output) {
   pthread_mutex_unlock(&lock);
   if (!output) {
     fwrite(bytes, 1, reply.size, stdout);
+    if (reply.size) fflush(stdout);
     free(bytes);
   }
+  if (reply.status == ABORT) abort();
   return reply;
 }
 
@@ -103,6 +105,18 @@ static int describe(int *value, int attribute, Handle function) {
 static int allocate(uint64_t *address, size_t size) {
   Reply reply = ask((Request){ALLOCATE, {size}}, NULL, NULL);
   return *address = reply.words[0], reply.status;
+}
+
+// A driver does not clear it.
+static int pin(void **address, size_t size) {
+  size = (size + PAGE - 1) / PAGE * PAGE;
+  *address = memset(aligned_alloc(PAGE, size), 0xa5, size);
+  return ask((Request){PIN, {(uintptr_t)*address, size, getpid()}}, NULL, NULL).status;
+}
+
+static int unpin(void *address) {
+  int status = ask((Request){UNPIN, {(uintptr_t)address}}, NULL, NULL).status;
+  return free(address), status;
 }
 
 // `extra` is null or {1, arguments, 2, &size, end}. A fault shows only in the calls that follow.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{ErrorKind, Read, Write};
+use std::ops::Range;
 use std::os::unix::net::UnixStream;
 
 use crate::{Failed, Outcome};
@@ -9,11 +10,12 @@ use ompir_simulator::{
     FaultKind, HostMemory, Kernel, Launch, Limits, Memory, Process, Program, Residency, Statistics,
 };
 
+use crate::offload::pinned::Pinned;
 use crate::offload::simulation::{Client, Defect};
 use crate::offload::{DeviceCode, Simulation, image};
 
 /// In the order of the enumeration in `connection.c`.
-const REQUESTS: [Request; 14] = {
+const REQUESTS: [Request; 16] = {
     use Request::*;
     [
         Unify,
@@ -26,6 +28,8 @@ const REQUESTS: [Request; 14] = {
         AllowShared,
         Allocate,
         Free,
+        Pin,
+        Unpin,
         Write,
         Read,
         Launch,
@@ -45,6 +49,8 @@ enum Request {
     AllowShared,
     Allocate,
     Free,
+    Pin,
+    Unpin,
     Write,
     Read,
     Launch,
@@ -64,6 +70,8 @@ enum Status {
     LaunchFailed = 719,
     /// One that no driver has yet.
     Unheard = 4242,
+    /// No code: the driver ends the process.
+    Abort = 4243,
 }
 
 const MEMORY_BYTES: u64 = 1 << 32;
@@ -121,6 +129,8 @@ pub(crate) struct Driver<'a> {
     /// The size of each live allocation, by its address.
     allocations: HashMap<u64, u64>,
     free_bytes: u64,
+    /// The host memory that kernels can reach in any program, each piece with its process.
+    pinned: Vec<(u32, Range<u64>)>,
     /// The first fault that the program was told of.
     pub(crate) reported: Option<Failed>,
     pub(crate) launches: u64,
@@ -141,6 +151,7 @@ impl<'a> Driver<'a> {
                 Some(Defect::Cramped) => CRAMPED_BYTES,
                 _ => MEMORY_BYTES,
             },
+            pinned: Vec::new(),
             reported: None,
             launches: 0,
             statistics: Statistics::default(),
@@ -149,7 +160,7 @@ impl<'a> Driver<'a> {
 
     /// The allocations and modules that the program has not given back.
     pub(crate) fn left_behind(&self) -> usize {
-        self.allocations.len() + self.modules.iter().flatten().count()
+        self.allocations.len() + self.pinned.len() + self.modules.iter().flatten().count()
     }
 
     /// Serves until the program hangs up. A misuse of the driver ends the program.
@@ -260,6 +271,15 @@ impl<'a> Driver<'a> {
                 let stray = || format!("{:#x} is freed, and is no live allocation", words[0]);
                 self.free_bytes += self.allocations.remove(&words[0]).ok_or_else(stray)?;
                 self.memory.free(words[0]).map(|()| Reply::default())?
+            }
+            Request::Pin => {
+                self.pinned
+                    .push((words[2] as u32, words[0]..words[0] + words[1]));
+                Reply::default()
+            }
+            Request::Unpin => {
+                self.pinned.retain(|(_, range)| range.start != words[0]);
+                Reply::default()
             }
             Request::Write => {
                 self.write(words[0], &input)?;
@@ -380,9 +400,14 @@ impl<'a> Driver<'a> {
         let program = self.modules[*module].as_ref();
         let program = program.ok_or("a kernel is launched whose module is unloaded")?;
         let run = |memory: &mut Memory| program.launch(memory, &kernel.name, &launch);
-        let report = match self.unified {
-            Some(id) => self.memory.unified_with(Process::open(id)?, run),
-            None => run(&mut self.memory),
+        let report = match (self.unified, self.pinned.first()) {
+            (Some(id), _) => self.memory.unified_with(Process::open(id)?, run),
+            (None, Some(&(id, _))) => {
+                let process = Process::open(id)?;
+                let ranges = self.pinned.iter().map(|(_, range)| range.clone()).collect();
+                self.memory.unified_with(Pinned { process, ranges }, run)
+            }
+            (None, None) => run(&mut self.memory),
         };
         match report {
             Ok(report) => {
@@ -391,13 +416,20 @@ impl<'a> Driver<'a> {
                 Ok(Reply::default().with(report.printed))
             }
             Err(fault) => {
+                let is_trap = fault.kind() == FaultKind::Trap;
                 let status = match fault.kind() {
                     FaultKind::InvalidLaunch => Status::InvalidValue,
+                    _ if self.settings.defect == Some(Defect::AbortsOnFaults) => Status::Abort,
                     _ => Status::LaunchFailed,
                 };
                 let printed = fault.printed().to_vec();
                 let fault = fault.at(format_args!("a launch of {gx} blocks of {bx} threads"));
-                Ok(self.refuse(status, fault.into())?.with(printed))
+                if !is_trap {
+                    return Ok(self.refuse(status, fault.into())?.with(printed));
+                }
+                // A program may trap on purpose, and then what its runtime does next matters.
+                self.reported.get_or_insert(fault.into());
+                Ok(Reply::from(status).with(printed))
             }
         }
     }

@@ -73,5 +73,7 @@ int hipModuleLaunchKernel(Handle function, unsigned gx, unsigned gy, unsigned gz
 
 int hipMalloc(uint64_t *address, size_t size) { USABLE; return allocate(address, size); }
 int hipFree(uint64_t address) { USABLE; return ask((Request){FREE, {address}}, NULL, NULL).status; }
+int hipHostMalloc(void **address, size_t size, unsigned flags) { USABLE; return pin(address, size); }
+int hipHostFree(void *address) { USABLE; return unpin(address); }
 int hipMemcpyHtoD(uint64_t to, const void *from, size_t size) { USABLE; return ask((Request){WRITE, {to}, size}, from, NULL).status; }
 int hipMemcpyDtoH(void *to, uint64_t from, size_t size) { USABLE; return ask((Request){READ, {from, size}}, NULL, to).status; }

@@ -106,7 +106,9 @@ int cuFuncGetParamInfo(Handle function, size_t index, size_t *offset, size_t *si
 
 int cuLaunchKernel(Handle function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, Handle stream, void **parameters, void **extra) {
-  IN_CONTEXT;
+  // A stream brings its context along, and libomptarget's helper threads have no other.
+  if (!stream) { IN_CONTEXT; }
+  if (sticky) return sticky;
   return parameters ? NOT_SUPPORTED : launch((Request){LAUNCH, {function, gx, gy, gz, bx, by, bz, shared}}, extra, 0);
 }
 
@@ -127,8 +129,9 @@ int cuMemAllocAsync(uint64_t *address, size_t size) { return cuMemAlloc_v2(addre
 int cuMemFreeAsync(uint64_t address) { return cuMemFree_v2(address); }
 int cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size) { return cuMemcpyHtoD_v2(to, from, size); }
 int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size) { return cuMemcpyDtoH_v2(to, from, size); }
-int cuMemAllocHost_v2(void **address, size_t size) { return *address = malloc(size), SUCCESS; }
-int cuMemFreeHost(void *address) { return free(address), SUCCESS; }
+int cuMemAllocHost_v2(void **address, size_t size) { return pin(address, size); }
+int cuMemHostAlloc(void **address, size_t size, unsigned flags) { IN_CONTEXT; return pin(address, size); }
+int cuMemFreeHost(void *address) { return unpin(address); }
 int cuDeviceGetName(char *name, int size) { return snprintf(name, size, "simulator"), SUCCESS; }
 int cuDeviceGetUuid(char *uuid) { return memset(uuid, 0, 16), SUCCESS; }
 int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) { return *flags = *active = 0, SUCCESS; }
@@ -147,8 +150,9 @@ GIVES(cuEventCreate, Handle, 1) GIVES(cuStreamCreate, Handle, 1)
 #define DONE(name) int name(void) { return SUCCESS; }
 DONE(cuDevicePrimaryCtxSetFlags_v2)
 DONE(cuEventDestroy) DONE(cuEventQuery) DONE(cuEventRecord) DONE(cuEventSynchronize)
-DONE(cuStreamDestroy_v2) DONE(cuStreamQuery)
-DONE(cuStreamSynchronize) DONE(cuStreamWaitEvent)
+DONE(cuStreamDestroy_v2) DONE(cuStreamWaitEvent)
+int cuStreamQuery(void) { return sticky; }
+int cuStreamSynchronize(void) { return sticky; }
 
 // The plugin switches itself off unless these exist.
 #define REFUSED(name) int name(void) { return NOT_SUPPORTED; }

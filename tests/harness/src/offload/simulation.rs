@@ -45,6 +45,8 @@ pub enum Defect {
     RefusesImages,
     /// Others have taken all but 48 MiB of its memory.
     Cramped,
+    /// It calls `abort` when a kernel traps or faults, as that of ROCm 6 does.
+    AbortsOnFaults,
 }
 
 /// How a program ended.

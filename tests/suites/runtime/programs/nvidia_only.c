@@ -1,4 +1,4 @@
-// What only NVIDIA's GPUs have: printf, malloc and free, and locks within a warp.
+// The system calls of NVIDIA's GPUs, and locks within a warp.
 #include <stdlib.h>
 
 #include "check.h"

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::Facts;
 use super::flow::Flow;
 use super::pointers::{Offset, Pointer, Pointers};
+use crate::abi::fortran;
 use crate::abi::region::{self, THREAD_PARAMS};
 use crate::common::as_function;
 use crate::optimise::callees::Callee;
@@ -89,6 +90,17 @@ impl Flow<'_, '_> {
             self.copy(call, values);
             return self.of(values[0]);
         }
+        match (fortran::Effect::of(module.symbol_name(callee)), values) {
+            (Some(fortran::Effect::Writes), _) => {
+                self.write_described(call, values);
+                return Pointers::default();
+            }
+            (Some(fortran::Effect::Keeps), &[_, bytes]) => {
+                let kept = self.graph.load(&self.of(bytes), Offset::ANY);
+                self.graph.mark(&kept, Facts::PUBLISHED);
+            }
+            _ => {}
+        }
         let kind = Callee::of(module, body, call);
         let lists = [
             body.op(call).call_site().map(|site| site.attributes),
@@ -115,6 +127,25 @@ impl Flow<'_, '_> {
             }
         }
         self.any_of(values)
+    }
+
+    /// Flang's runtime may change its first descriptor, and copy to the elements there those of its second.
+    fn write_described(&mut self, call: Inst, descriptors: &[Value]) {
+        let Some(&written) = descriptors.first() else {
+            return;
+        };
+        let mut stored = Pointers::from(Pointer::OUTSIDE);
+        if let Some(&read) = descriptors.get(1) {
+            let elements = self.graph.load_word(&self.of(read)).advanced(Offset::ANY);
+            stored.extend(self.graph.load(&elements, Offset::ANY).iter());
+        }
+        let elements = self
+            .graph
+            .load_word(&self.of(written))
+            .advanced(Offset::ANY);
+        self.graph.mark(&elements, self.writing(call));
+        self.graph.store(&elements, &stored);
+        self.write(call, written, &Pointer::OUTSIDE.into());
     }
 
     fn any_of(&self, values: &[Value]) -> Pointers {
