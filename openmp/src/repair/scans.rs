@@ -82,7 +82,7 @@ impl Passes {
         let test = only_user(count, &|op| op == Op::ICmp(IntPredicate::Ne))?;
         let branch = only_user(test, &|op| op == Op::CondBr)?;
         let (home, exit) = (block_of(body, log.inst), body.block_operands(branch)[1]);
-        let &[first] = &body.successors(home)[..] else {
+        let &[first] = body.successors(home) else {
             return None;
         };
         let blocks = connected_blocks(body, [first], |block| block != home && block != exit);
