@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::{CodegenError, ir as clif};
+use cranelift_codegen::{CodegenError, MachTrap, ir as clif};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module as _, ModuleReloc, ModuleRelocTarget};
 use hashbrown::HashMap;
@@ -157,14 +157,33 @@ fn compile_function(
     };
     let relocation =
         |found| ModuleReloc::from_mach_reloc(found, &context.func, FuncId::from_u32(number));
+    let mut bytes = buffer.data().to_vec();
+    if host.abi.is_x86() {
+        fault_as_division(&mut bytes, buffer.traps());
+    }
     Ok(Blob {
-        bytes: buffer.data().to_vec(),
+        bytes,
         align: align
             .bytes()
             .max(buffer.alignment.into())
             .max(FUNCTION_ALIGN),
         relocations: buffer.relocs().iter().map(relocation).collect(),
     })
+}
+
+/// Cranelift answers a signed division by zero with an illegal instruction, where a C program
+/// gets the processor's divide error. `div %ah` is as long, and always gives that.
+fn fault_as_division(code: &mut [u8], traps: &[MachTrap]) {
+    const UD2: [u8; 2] = [0x0f, 0x0b];
+    const DIVIDE_BY_AH: [u8; 2] = [0xf6, 0xf4];
+    for trap in traps {
+        if trap.code == clif::TrapCode::INTEGER_DIVISION_BY_ZERO
+            && let Some(instruction) = code[trap.offset as usize..].first_chunk_mut()
+            && *instruction == UD2
+        {
+            *instruction = DIVIDE_BY_AH;
+        }
+    }
 }
 
 /// Makes each thunk that is called one more function.

@@ -7,13 +7,18 @@ use std::arch::asm;
 #[repr(C)]
 pub(crate) struct Extended {
     significand: u64,
-    sign_and_exponent: u64,
+    sign_and_exponent: u16,
 }
 
-const SIGN: u64 = 1 << 15;
+const ZERO: Extended = Extended {
+    significand: 0,
+    sign_and_exponent: 0,
+};
+
+const SIGN: u16 = 1 << 15;
 
 /// The exponent's field for a significand that is read as an integer.
-const UNIT_EXPONENT: u64 = 16383 + 63;
+const UNIT_EXPONENT: u16 = 16383 + 63;
 
 /// Runs `instructions` on the addresses of `places`. They leave the x87's stack empty.
 macro_rules! x87 {
@@ -61,7 +66,7 @@ pub(crate) extern "C" fn compare(left: Extended, right: Extended) -> u32 {
 }
 
 pub(crate) extern "C" fn from_double(value: f64) -> Extended {
-    let mut result = from_unsigned(0);
+    let mut result = ZERO;
     x87!("fld qword ptr [{0}]", "fstp tbyte ptr [{1}]"; &raw const value, &raw mut result);
     result
 }
@@ -85,7 +90,7 @@ pub(crate) extern "C" fn from_unsigned(value: u64) -> Extended {
         sign_and_exponent: if value == 0 {
             0
         } else {
-            UNIT_EXPONENT - u64::from(zeros)
+            UNIT_EXPONENT - zeros as u16
         },
     }
 }
@@ -99,7 +104,7 @@ pub(crate) extern "C" fn from_signed(value: i64) -> Extended {
 /// The whole part, for a value that a signed or an unsigned integer of 64 bits can hold.
 pub(crate) extern "C" fn to_integer(value: Extended) -> u64 {
     let fraction_bits = UNIT_EXPONENT.saturating_sub(value.sign_and_exponent & (SIGN - 1));
-    let magnitude = value.significand.unbounded_shr(fraction_bits as u32);
+    let magnitude = value.significand.unbounded_shr(fraction_bits.into());
     if value.sign_and_exponent & SIGN == 0 {
         magnitude
     } else {
