@@ -1,8 +1,8 @@
 //! Roots and remainders.
 
-use ompir_ir::Intrinsic;
+use ompir_ir::{Builder, MathsFunction, Type};
 
-use super::term::{Term, power_of_two};
+use super::term::{Term, iterate, power_of_two};
 use super::wide::Wide;
 
 pub(super) fn cbrt(x: Term<'_>) -> Term<'_> {
@@ -61,11 +61,35 @@ pub(super) fn fmod<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
         let wanted = rest.split_exponent(1.0).1 - (x.precision() - 4);
         let shifted = wanted.above(exponent).pick(factor.scale(wanted), divisor);
         // Rounding may make the digit one too large.
-        let left = (-(rest / shifted).apply(Intrinsic::Trunc, &[])).fma(shifted, rest);
+        let left = (-(rest / shifted).trunc()).fma(shifted, rest);
         left.below(0.0).pick(left + shifted, left)
     };
-    let rest = is_defined
-        .pick(dividend, f64::NAN)
-        .iterate(|rest| rest.at_least(divisor), take_digit);
+    let [rest] = iterate(
+        [is_defined.pick(dividend, f64::NAN)],
+        |[rest]| rest.at_least(divisor),
+        |[rest]| [take_digit(rest)],
+    );
     rest.with_sign_of(x)
+}
+
+/// The remainder from the nearest multiple of `y`, and the last three bits of that quotient.
+pub(super) fn remquo<'a>(x: Term<'a>, y: Term<'a>) -> [Term<'a>; 2] {
+    let divisor = y.abs();
+    // A multiple that overflows is more than `x`, as it should be.
+    let mut rest = x.abs().with(MathsFunction::Fmod, divisor * 8.0);
+    let mut quotient = x.build(|b| b.zero(Type::I32));
+    for digit in [4, 2, 1] {
+        let multiple = divisor * f64::from(digit);
+        let fits = rest.at_least(multiple);
+        (rest, quotient) = (
+            fits.pick(rest - multiple, rest),
+            quotient + fits.pick(digit, 0),
+        );
+    }
+    let short_by = divisor - rest;
+    let rounds_up = rest.above(short_by) | rest.equals(short_by) & (quotient & 1).equals(1);
+    [
+        rounds_up.pick(-short_by, rest).negated_if(x.has_sign_bit()),
+        (quotient + rounds_up.pick(1, 0)).negated_if(x.has_sign_bit() ^ y.has_sign_bit()),
+    ]
 }

@@ -4,23 +4,30 @@ use std::f64::consts;
 
 use super::polynomial::{factorial, series};
 use super::term::Term;
-use super::wide::{LN_2, Wide};
+use super::wide::{LN_2, LN_10, Wide};
 
 /// `e^x` as `2^exponent * (1 + excess)`.
-struct Exponential<'a> {
-    exponent: Term<'a>,
+pub(super) struct Exponential<'a> {
+    pub(super) exponent: Term<'a>,
     excess: Wide<'a>,
 }
 
 impl<'a> Exponential<'a> {
-    /// `x` must be within twice the range where the result is finite.
-    fn of(x: Wide<'a>) -> Self {
+    /// `x` must be within three times the range where the result is finite.
+    pub(super) fn of(x: Wide<'a>) -> Self {
         let (multiple, exponent) = x.high.nearest_multiple(consts::LOG2_E);
         let [high, low, _] = LN_2.parts(x.high);
         Self::reduced(
             exponent,
             Wide::new(multiple.fma(-high, x.high), multiple.fma(-low, x.low)),
         )
+    }
+
+    /// `x.high` may be infinite, and `x.low` is then anything.
+    pub(super) fn saturating(x: Wide<'a>) -> Self {
+        let limit = saturating_exponent(x.high) * consts::LN_2;
+        let low = x.high.abs().below(limit).pick(x.low, 0.0);
+        Self::of(Wide::new(x.high.clamp(-limit, limit), low))
     }
 
     /// `rest` is at most half of ln 2 in magnitude.
@@ -41,7 +48,7 @@ impl<'a> Exponential<'a> {
     }
 
     /// `1 + excess`
-    fn factor(&self) -> Wide<'a> {
+    pub(super) fn factor(&self) -> Wide<'a> {
         Wide::ordered_sum(self.excess.high.constant(1.0), self.excess.high)
             .plus_small(self.excess.low)
             .normalised()
@@ -53,15 +60,8 @@ fn saturating_exponent(x: Term<'_>) -> f64 {
     f64::from(x.max_exponent() + x.precision() + 2)
 }
 
-/// `e^x`, where `x.high` may be infinite, and `x.low` is then anything.
 pub(super) fn exp_wide(x: Wide<'_>) -> Term<'_> {
-    let limit = saturating_exponent(x.high) * consts::LN_2;
-    let low = x.high.abs().below(limit).pick(x.low, 0.0);
-    Exponential::of(Wide {
-        high: x.high.clamp(-limit, limit),
-        low,
-    })
-    .rounded()
+    Exponential::saturating(x).rounded()
 }
 
 pub(super) fn exp(x: Term<'_>) -> Term<'_> {
@@ -77,6 +77,10 @@ pub(super) fn exp2(x: Term<'_>) -> Term<'_> {
     let x = x.clamp(-saturating_exponent(x), saturating_exponent(x));
     let (whole, exponent) = x.nearest_multiple(1.0);
     Exponential::reduced(exponent, LN_2.wide(x) * (x - whole)).rounded()
+}
+
+pub(super) fn exp10(x: Term<'_>) -> Term<'_> {
+    exp_wide(LN_10.wide(x) * x)
 }
 
 pub(super) fn expm1(x: Term<'_>) -> Term<'_> {
@@ -99,20 +103,20 @@ pub(super) fn itself_if_tiny<'a>(x: Term<'a>, otherwise: Term<'a>) -> Term<'a> {
     x.abs().below(x.rounding_unit()).pick(x, otherwise)
 }
 
-/// `e^|x|` and `e^-|x|`, both divided by 2 to the exponent that comes with them.
-fn both_exponentials(x: Term<'_>) -> (Wide<'_>, Wide<'_>, Term<'_>) {
-    let growing = Exponential::of(
-        x.abs()
-            .at_most(saturating_exponent(x) * consts::LN_2)
-            .into(),
-    );
+/// `e^x` and `e^-x`, both divided by 2 to the exponent that comes with them. `x` is not negative.
+pub(super) fn both_exponentials(x: Term<'_>) -> (Wide<'_>, Wide<'_>, Term<'_>) {
+    let growing = Exponential::of(x.into());
     let (factor, exponent) = (growing.factor(), growing.exponent);
     let gap = exponent.below(x.precision()).pick(exponent, x.precision());
     (factor, Wide::from(x.two_to(gap * -2)) / factor, exponent)
 }
 
+fn saturated_magnitude(x: Term<'_>) -> Term<'_> {
+    x.abs().at_most(saturating_exponent(x) * consts::LN_2)
+}
+
 pub(super) fn sinh(x: Term<'_>) -> Term<'_> {
-    let (growing, shrinking, exponent) = both_exponentials(x);
+    let (growing, shrinking, exponent) = both_exponentials(saturated_magnitude(x));
     itself_if_tiny(
         x,
         (growing - shrinking)
@@ -123,7 +127,7 @@ pub(super) fn sinh(x: Term<'_>) -> Term<'_> {
 }
 
 pub(super) fn cosh(x: Term<'_>) -> Term<'_> {
-    let (growing, shrinking, exponent) = both_exponentials(x);
+    let (growing, shrinking, exponent) = both_exponentials(saturated_magnitude(x));
     (growing + shrinking).rounded().scale(exponent - 1)
 }
 

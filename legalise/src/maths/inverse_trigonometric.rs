@@ -6,11 +6,9 @@ use super::polynomial::{alternating, series};
 use super::term::{Term, power_of_two};
 use super::wide::{HALF_PI, Wide};
 
-fn from_quarter_turns<'a>(quarter_turns: Term<'a>, angle: Wide<'a>) -> Term<'a> {
+fn from_quarter_turns<'a>(quarter_turns: Term<'a>, angle: Wide<'a>) -> Wide<'a> {
     let base = HALF_PI.wide(quarter_turns) * quarter_turns;
-    Wide::ordered_sum(base.high, angle.high)
-        .plus_small(base.low + angle.low)
-        .rounded()
+    Wide::ordered_sum(base.high, angle.high).plus_small(base.low + angle.low)
 }
 
 /// Whether `|x|` is over a half, and then `acos |x|`, or else `asin |x|`.
@@ -47,7 +45,10 @@ fn reduced_arc(x: Term<'_>) -> (Term<'_>, Wide<'_>) {
 pub(super) fn asin(x: Term<'_>) -> Term<'_> {
     let (is_steep, arc) = reduced_arc(x);
     is_steep
-        .pick(from_quarter_turns(x.constant(1.0), -arc), arc.rounded())
+        .pick(
+            from_quarter_turns(x.constant(1.0), -arc).rounded(),
+            arc.rounded(),
+        )
         .with_sign_of(x)
 }
 
@@ -55,7 +56,7 @@ pub(super) fn acos(x: Term<'_>) -> Term<'_> {
     let (is_steep, arc) = reduced_arc(x);
     let is_negative = x.below(0.0);
     let quarter_turns = is_steep.pick(is_negative.pick(x.constant(2.0), 0.0), 1.0);
-    from_quarter_turns(quarter_turns, Wide::pick(is_steep ^ is_negative, arc, -arc))
+    from_quarter_turns(quarter_turns, Wide::pick(is_steep ^ is_negative, arc, -arc)).rounded()
 }
 
 pub(super) fn atan(y: Term<'_>) -> Term<'_> {
@@ -63,6 +64,17 @@ pub(super) fn atan(y: Term<'_>) -> Term<'_> {
 }
 
 pub(super) fn atan2<'a>(y: Term<'a>, x: Term<'a>) -> Term<'a> {
+    let magnitude = angle_above_axis(y, x).rounded();
+    (x.is_nan() | y.is_nan()).pick(f64::NAN, magnitude.with_sign_of(y))
+}
+
+/// Neither argument may be NaN.
+pub(super) fn wide_atan2<'a>(y: Term<'a>, x: Term<'a>) -> Wide<'a> {
+    let magnitude = angle_above_axis(y, x);
+    Wide::pick(y.has_sign_bit(), -magnitude, magnitude)
+}
+
+fn angle_above_axis<'a>(y: Term<'a>, x: Term<'a>) -> Wide<'a> {
     let is_steep = y.abs().above(x.abs());
     let (short, long) = (
         is_steep.pick(x.abs(), y.abs()),
@@ -105,9 +117,8 @@ pub(super) fn atan2<'a>(y: Term<'a>, x: Term<'a>) -> Term<'a> {
     let is_backward = x.has_sign_bit();
     let turns = is_near_diagonal.pick(x.constant(0.5), 0.0);
     let turns = is_steep.pick(1.0 - turns, turns);
-    let result = from_quarter_turns(
+    from_quarter_turns(
         is_backward.pick(2.0 - turns, turns),
         Wide::pick(is_steep ^ is_backward, -angle, angle),
-    );
-    (x.is_nan() | y.is_nan()).pick(f64::NAN, result.with_sign_of(y))
+    )
 }

@@ -4,8 +4,6 @@
 
 use std::f64::consts;
 
-use ompir_ir::Intrinsic;
-
 use super::exponential::{exp_wide, itself_if_tiny};
 use super::polynomial::series;
 use super::term::Term;
@@ -67,6 +65,20 @@ fn precise_logarithm(x: Term<'_>) -> Wide<'_> {
     plus_multiple_of_ln_2(sum, exponent).normalised()
 }
 
+/// The logarithm of a positive and finite number.
+pub(super) fn logarithm_of_wide(x: Wide<'_>) -> Wide<'_> {
+    extended(logarithm, x)
+}
+
+pub(super) fn precise_logarithm_of_wide(x: Wide<'_>) -> Wide<'_> {
+    extended(precise_logarithm, x)
+}
+
+fn extended<'a>(logarithm: fn(Term<'a>) -> Wide<'a>, x: Wide<'a>) -> Wide<'a> {
+    let x = x.normalised();
+    logarithm(x.high).plus_small(x.low / x.high).normalised()
+}
+
 /// `ordinary`, unless `x` is zero, negative, infinite or NaN.
 fn with_special_cases<'a>(x: Term<'a>, ordinary: Term<'a>) -> Term<'a> {
     let special = x
@@ -98,17 +110,25 @@ pub(super) fn log1p(x: Term<'_>) -> Term<'_> {
     )
 }
 
-pub(super) fn pow<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
-    let base = x.abs();
-    let logarithm = precise_logarithm(base);
-    let magnitude = exp_wide(
-        Wide {
-            high: with_special_cases(base, logarithm.high),
-            ..logarithm
-        } * y,
-    );
+/// `ln |x|`, with the leading part infinite or NaN where that is.
+fn logarithm_of_base(x: Term<'_>) -> Wide<'_> {
+    let logarithm = precise_logarithm(x.abs());
+    Wide::new(with_special_cases(x.abs(), logarithm.high), logarithm.low)
+}
 
-    let has_fraction = |value: Term<'a>| value.apply(Intrinsic::Trunc, &[]).differs_from(value);
+pub(super) fn pown<'a>(x: Term<'a>, exponent: Term<'a>) -> Term<'a> {
+    // Both pieces convert exactly unless the result is out of range anyway.
+    let [high, low] = [exponent & !0x7ff, exponent & 0x7ff].map(|piece| piece.convert(x.ty()));
+    let magnitude = exp_wide(logarithm_of_base(x) * Wide::sum(high, low));
+    let is_negative = (exponent & 1).equals(1) & x.has_sign_bit();
+    exponent
+        .equals(0)
+        .pick(1.0, magnitude.negated_if(is_negative))
+}
+
+pub(super) fn pow<'a>(x: Term<'a>, y: Term<'a>) -> Term<'a> {
+    let (base, magnitude) = (x.abs(), exp_wide(logarithm_of_base(x) * y));
+    let has_fraction = |value: Term<'a>| value.trunc().differs_from(value);
     let is_fractional = has_fraction(y);
     let is_odd = is_fractional.pick(false, has_fraction(y * 0.5));
     let signed = (is_odd & x.has_sign_bit()).pick(-magnitude, magnitude);

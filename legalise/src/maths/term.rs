@@ -1,17 +1,62 @@
 //! Values with operators, so that a formula reads as one.
 
 use std::cell::RefCell;
-use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Shl, Shr, Sub};
 
 use ompir_ir::{
-    BinaryOp, Builder, Editor, FloatPredicate, IntPredicate, Intrinsic, Operand, Signedness, Type,
-    Value,
+    BinaryOp, Builder, Editor, FloatPredicate, Inst, IntPredicate, Intrinsic, MathsFunction,
+    Operand, Signedness, Type, Value,
 };
+use smallvec::SmallVec;
+
+use super::aggregate;
+use super::method::Method;
+
+/// A symbol that a routine refers to.
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    Routine(MathsFunction, Type),
+    ReductionTable,
+}
+
+/// A routine that is being built. No symbol can be added meanwhile, so placeholders stand for them.
+pub(super) struct Draft<'a> {
+    editor: RefCell<Editor<'a>>,
+    needs: RefCell<Vec<(Inst, Need)>>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(editor: Editor<'a>) -> Self {
+        Self {
+            editor: editor.into(),
+            needs: RefCell::default(),
+        }
+    }
+
+    pub(super) fn term(&'a self, value: Value) -> Term<'a> {
+        Term { draft: self, value }
+    }
+
+    pub(super) fn build(&'a self, make: impl FnOnce(&mut Editor<'a>) -> Value) -> Term<'a> {
+        self.term(make(&mut self.editor.borrow_mut()))
+    }
+
+    /// Returns `results` as a `ty`. Gives the placeholders.
+    pub(super) fn finish(&self, ty: Type, results: &[Term<'a>]) -> Vec<(Inst, Need)> {
+        let b = &mut *self.editor.borrow_mut();
+        let result = match results {
+            [only] => only.value,
+            _ => aggregate(b, ty, results.iter().map(|result| result.value)),
+        };
+        b.ret(result);
+        self.needs.take()
+    }
+}
 
 /// A float, a signed integer or a truth value in the function being built.
 #[derive(Clone, Copy)]
 pub(super) struct Term<'a> {
-    editor: &'a RefCell<Editor<'a>>,
+    draft: &'a Draft<'a>,
     value: Value,
 }
 
@@ -76,6 +121,14 @@ impl Neg for Term<'_> {
     }
 }
 
+impl Not for Term<'_> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self.build(|b| b.not(self.value))
+    }
+}
+
 macro_rules! comparisons {
     ($($method:ident: $on_ints:ident $on_floats:ident;)*) => {$(
         pub(super) fn $method(self, right: impl Into<Operand>) -> Self {
@@ -89,20 +142,55 @@ macro_rules! comparisons {
 }
 
 impl<'a> Term<'a> {
-    pub(super) fn new(editor: &'a RefCell<Editor<'a>>, value: Value) -> Self {
-        Self { editor, value }
-    }
-
     pub(super) fn value(self) -> Value {
         self.value
     }
 
     pub(super) fn ty(self) -> Type {
-        self.editor.borrow().type_of(self.value)
+        self.draft.editor.borrow().type_of(self.value)
     }
 
     pub(super) fn build(self, make: impl FnOnce(&mut Editor<'a>) -> Value) -> Self {
-        Self::new(self.editor, make(&mut self.editor.borrow_mut()))
+        self.draft.build(make)
+    }
+
+    pub(super) fn address_of(self, need: Need) -> Self {
+        let placeholder = self.build(|b| b.freeze(b.poison(Type::PTR)));
+        let inst = placeholder
+            .value
+            .as_inst()
+            .expect("the builder folds nothing");
+        self.draft.needs.borrow_mut().push((inst, need));
+        placeholder
+    }
+
+    /// Calls the routine of `function`, in this term's precision.
+    pub(super) fn call<const N: usize>(
+        self,
+        function: MathsFunction,
+        arguments: &[Self],
+    ) -> [Self; N] {
+        let real = self.ty();
+        let callee = self.address_of(Need::Routine(function, real)).value;
+        let arguments: SmallVec<[Value; 4]> = arguments.iter().map(|term| term.value).collect();
+        let result = self.build(|b| {
+            let signature = Method::of(function).shape().signature(b.module, real);
+            b.call_indirect(b.module.function_type(signature), callee, &arguments)
+        });
+        std::array::from_fn(|index| match N {
+            1 => result,
+            _ => self.build(|b| b.extract_value(result.value, &[index as u32])),
+        })
+    }
+
+    /// Calls a function of this number.
+    pub(super) fn through(self, function: MathsFunction) -> Self {
+        self.call::<1>(function, &[self])[0]
+    }
+
+    /// Calls a function of this number and `other`.
+    pub(super) fn with(self, function: MathsFunction, other: Self) -> Self {
+        self.call::<1>(function, &[self, other])[0]
     }
 
     /// `operand` as a term of this one's type.
@@ -130,7 +218,7 @@ impl<'a> Term<'a> {
         then: impl FnOnce() -> [Self; N],
         otherwise: impl FnOnce() -> [Self; N],
     ) -> [Self; N] {
-        let b = || self.editor.borrow_mut();
+        let b = || self.draft.editor.borrow_mut();
         let [then_block, else_block, end] = ["then", "else", "end"].map(|name| b().new_block(name));
         let leave = |terms: [Self; N]| {
             b().br(end);
@@ -147,30 +235,8 @@ impl<'a> Term<'a> {
         })
     }
 
-    /// Applies `step` to this term as long as `condition` holds of it.
-    pub(super) fn iterate(
-        self,
-        condition: impl FnOnce(Self) -> Self,
-        step: impl FnOnce(Self) -> Self,
-    ) -> Self {
-        let [header, body, end] =
-            ["loop", "step", "end"].map(|name| self.editor.borrow_mut().new_block(name));
-        let current = self.build(|b| {
-            let before = b.current_block();
-            b.br(header);
-            b.switch_to(header);
-            b.phi(b.type_of(self.value), &[(before, self.value)])
-        });
-        let goes_on = condition(current);
-        self.editor.borrow_mut().cond_br(goes_on.value, body, end);
-        self.editor.borrow_mut().switch_to(body);
-        let next = step(current);
-        let mut b = self.editor.borrow_mut();
-        let latch = b.current_block();
-        b.add_incoming(current.value, latch, next);
-        b.br(header);
-        b.switch_to(end);
-        current
+    pub(super) fn negated_if(self, condition: Self) -> Self {
+        condition.pick(-self, self)
     }
 
     pub(super) fn convert(self, ty: Type) -> Self {
@@ -220,6 +286,28 @@ impl<'a> Term<'a> {
         self.differs_from(self)
     }
 
+    pub(super) fn is_infinite(self) -> Self {
+        self.abs().equals(f64::INFINITY)
+    }
+
+    pub(super) fn is_finite(self) -> Self {
+        self.abs().below(f64::INFINITY)
+    }
+
+    pub(super) fn trunc(self) -> Self {
+        self.apply(Intrinsic::Trunc, &[])
+    }
+
+    /// Whether it has no fraction, as is true of infinity.
+    pub(super) fn is_whole(self) -> Self {
+        self.trunc().equals(self)
+    }
+
+    /// `self * 2^exponent`, for any term and any `i32`.
+    pub(super) fn ldexp(self, exponent: Self) -> Self {
+        self.apply(Intrinsic::Ldexp, &[exponent])
+    }
+
     /// Whether the sign bit is set, as it is in -0.
     pub(super) fn has_sign_bit(self) -> Self {
         self.bits().below(0)
@@ -254,6 +342,15 @@ impl<'a> Term<'a> {
     /// Half the distance from 1 to the next number.
     pub(super) fn rounding_unit(self) -> f64 {
         power_of_two(-self.precision())
+    }
+
+    /// Below this, a number's square is lost beside 1.
+    pub(super) fn negligible_square(self) -> f64 {
+        power_of_two(-self.precision() / 2 - 2)
+    }
+
+    pub(super) fn least_normal(self) -> f64 {
+        power_of_two(1 - self.max_exponent())
     }
 
     /// The exponent of the largest number, which is also the exponent's bias.
@@ -292,10 +389,7 @@ impl<'a> Term<'a> {
     /// Splits a positive, finite number into a factor from `lowest` up to twice that, and an
     /// `i32` exponent.
     pub(super) fn split_exponent(self, lowest: f64) -> (Self, Self) {
-        let (precision, is_subnormal) = (
-            self.precision(),
-            self.below(power_of_two(1 - self.max_exponent())),
-        );
+        let (precision, is_subnormal) = (self.precision(), self.below(self.least_normal()));
         let bits = is_subnormal
             .pick(self * power_of_two(precision), self)
             .bits();
@@ -306,6 +400,32 @@ impl<'a> Term<'a> {
             exponent.convert(Type::I32) - is_subnormal.pick(precision, 0),
         )
     }
+}
+
+/// Applies `step` to the terms as long as `condition` holds of them.
+pub(super) fn iterate<'a, const N: usize>(
+    first: [Term<'a>; N],
+    condition: impl FnOnce([Term<'a>; N]) -> Term<'a>,
+    step: impl FnOnce([Term<'a>; N]) -> [Term<'a>; N],
+) -> [Term<'a>; N] {
+    let b = || first[0].draft.editor.borrow_mut();
+    let [header, body, end] = ["loop", "step", "end"].map(|name| b().new_block(name));
+    let before = b().current_block();
+    b().br(header);
+    b().switch_to(header);
+    let current =
+        first.map(|term| term.build(|b| b.phi(b.type_of(term.value), &[(before, term.value)])));
+    let goes_on = condition(current);
+    b().cond_br(goes_on.value, body, end);
+    b().switch_to(body);
+    let next = step(current);
+    let latch = b().current_block();
+    for (current, next) in current.into_iter().zip(next) {
+        b().add_incoming(current.value, latch, next);
+    }
+    b().br(header);
+    b().switch_to(end);
+    current
 }
 
 /// Exact, unlike `powi`, for the exponents of normal numbers.

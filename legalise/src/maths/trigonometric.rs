@@ -6,7 +6,7 @@ use ompir_ir::{Builder, Intrinsic, Type};
 
 use super::exponential::itself_if_tiny;
 use super::polynomial::{alternating, factorial, series};
-use super::term::{Term, power_of_two};
+use super::term::{Need, Term, power_of_two};
 use super::wide::{HALF_PI, Wide};
 
 /// The binary expansion of 2/π, from 64 bits before the point to as far as a double can need.
@@ -30,16 +30,29 @@ struct Reduced<'a> {
 }
 
 impl<'a> Reduced<'a> {
-    fn of(x: Term<'a>, table: Term<'a>) -> Self {
+    fn of(x: Term<'a>) -> Self {
         let angle = x.abs();
         let is_huge =
             angle.at_least(power_of_two(x.by_precision(15, 30))) & angle.below(f64::INFINITY);
         let parts = |(turns, rest): (Term<'a>, Wide<'a>)| [turns, rest.high, rest.low];
         let [quarter_turns, high, low] = is_huge.branch(
-            || parts(reduce_huge(angle, table)),
+            || parts(reduce_huge(angle)),
             || parts(reduce_moderate(angle)),
         );
+        Self::after(quarter_turns, Wide::new(high, low))
+    }
 
+    /// The same for the angle `π |x|`, which is reduced exactly.
+    fn of_half_turns(x: Term<'a>) -> Self {
+        let within_turn = (x.abs() * 0.5).trunc().fma(-2.0, x.abs());
+        let (multiple, quarter_turns) = within_turn.nearest_multiple(2.0);
+        Self::after(
+            quarter_turns,
+            HALF_PI.wide(x) * within_turn.fma(2.0, -multiple),
+        )
+    }
+
+    fn after(quarter_turns: Term<'a>, Wide { high, low }: Wide<'a>) -> Self {
         let square = high * high;
         let rough_cosine = square.fma(-0.5, 1.0);
         let odd = series(square, 0.0..=MAX_SQUARE, 0.25, |n| {
@@ -80,7 +93,8 @@ fn reduce_moderate(angle: Term<'_>) -> (Term<'_>, Wide<'_>) {
 
 /// Payne and Hanek's reduction: the bits of 2/π that would give whole turns are skipped, and the
 /// next 192 are multiplied by the significand.
-fn reduce_huge<'a>(angle: Term<'a>, table: Term<'a>) -> (Term<'a>, Wide<'a>) {
+fn reduce_huge<'a>(angle: Term<'a>) -> (Term<'a>, Wide<'a>) {
+    let table = angle.address_of(Need::ReductionTable);
     let double = angle.convert(Type::F64);
     let significand =
         (double.bits() & ((1_i64 << 52) - 1) | 1_i64 << 52).widen_unsigned(Type::I128);
@@ -124,22 +138,42 @@ fn odd_extension<'a>(x: Term<'a>, at_magnitude: Term<'a>) -> Term<'a> {
     itself_if_tiny(x, x.below(0.0).pick(-at_magnitude, at_magnitude))
 }
 
-pub(super) fn sin<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
-    let reduced = Reduced::of(x, table);
+pub(super) fn sin(x: Term<'_>) -> Term<'_> {
+    let reduced = Reduced::of(x);
     odd_extension(x, reduced.sine_after(reduced.quarter_turns))
 }
 
-pub(super) fn cos<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
-    let reduced = Reduced::of(x, table);
+pub(super) fn cos(x: Term<'_>) -> Term<'_> {
+    let reduced = Reduced::of(x);
     reduced.sine_after(reduced.quarter_turns + 1)
 }
 
-pub(super) fn tan<'a>(x: Term<'a>, table: Term<'a>) -> Term<'a> {
+pub(super) fn sincos(x: Term<'_>) -> [Term<'_>; 2] {
+    let reduced = Reduced::of(x);
+    let [sine, cosine] = [0, 1].map(|lead| reduced.sine_after(reduced.quarter_turns + lead));
+    [odd_extension(x, sine), cosine]
+}
+
+pub(super) fn sincospi(x: Term<'_>) -> [Term<'_>; 2] {
+    let reduced = Reduced::of_half_turns(x);
+    // Adding zero makes every zero positive.
+    let [sine, cosine] = [0, 1].map(|lead| reduced.sine_after(reduced.quarter_turns + lead) + 0.0);
+    [sine.negated_if(x.has_sign_bit()), cosine]
+}
+
+/// `sin πx`, but for its sign.
+pub(super) fn sine_of_half_turns(x: Term<'_>) -> Wide<'_> {
+    let reduced = Reduced::of_half_turns(x);
+    let is_even = (reduced.quarter_turns & 1).equals(0);
+    Wide::pick(is_even, reduced.sine, reduced.cosine).normalised()
+}
+
+pub(super) fn tan(x: Term<'_>) -> Term<'_> {
     let Reduced {
         quarter_turns,
         sine,
         cosine,
-    } = Reduced::of(x, table);
+    } = Reduced::of(x);
     let is_even = (quarter_turns & 1).equals(0);
     let (over, under) = (
         Wide::pick(is_even, sine, -cosine),

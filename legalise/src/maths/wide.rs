@@ -16,6 +16,27 @@ pub(super) const HALF_PI: Constant = Constant([
 ]);
 pub(super) const LN_2: Constant =
     Constant([consts::LN_2, 2.3190468138462996e-17, 5.707708438416212e-34]);
+pub(super) const TWO_OVER_PI: Constant = Constant([
+    consts::FRAC_2_PI,
+    -3.935735335036497e-17,
+    -2.1442872565786008e-33,
+]);
+pub(super) const LN_10: Constant = Constant([
+    consts::LN_10,
+    -2.1707562233822494e-16,
+    -9.984262454465777e-33,
+]);
+pub(super) const LN_PI: Constant = Constant([
+    1.1447298858494002,
+    1.0265951162707826e-17,
+    -1.3722612652165766e-34,
+]);
+/// `(ln 2π - 1) / 2`
+pub(super) const STIRLING_OFFSET: Constant = Constant([
+    0.4189385332046727,
+    1.6728209650585413e-17,
+    -1.323971596849807e-33,
+]);
 pub(super) const LOG2_E: Constant = Constant([
     consts::LOG2_E,
     2.0355273740931033e-17,
@@ -88,6 +109,33 @@ impl<'a> Wide<'a> {
         Self::ordered_sum(self.high, self.low)
     }
 
+    /// The same, even if so much has cancelled that `low` is the greater.
+    pub(super) fn settled(self) -> Self {
+        Self::sum(self.high, self.low)
+    }
+
+    /// The number must be normalised, and not negative.
+    pub(super) fn sqrt(self) -> Self {
+        let root = self.high.sqrt();
+        let remainder = (-root).fma(root, self.high) + self.low;
+        Self::new(root, root.equals(0.0).pick(0.0, remainder / (root + root)))
+    }
+
+    pub(super) fn abs(self) -> Self {
+        Self::pick(self.high.below(0.0), -self, self)
+    }
+
+    /// Like [`Wide::pick`], with only one side computed.
+    pub(super) fn branch(
+        condition: Term<'a>,
+        then: impl FnOnce() -> Self,
+        otherwise: impl FnOnce() -> Self,
+    ) -> Self {
+        let parts = |wide: Self| [wide.high, wide.low];
+        let [high, low] = condition.branch(|| parts(then()), || parts(otherwise()));
+        Self::new(high, low)
+    }
+
     pub(super) fn plus_small(self, small: Term<'a>) -> Self {
         Self::new(self.high, self.low + small)
     }
@@ -123,10 +171,21 @@ impl Add for Wide<'_> {
     }
 }
 
-impl Sub for Wide<'_> {
+impl<'a> Add<Term<'a>> for Wide<'a> {
     type Output = Self;
 
-    fn sub(self, other: Self) -> Self {
+    fn add(self, other: Term<'a>) -> Self {
+        Self::sum(self.high, other).plus_small(self.low)
+    }
+}
+
+impl<T: Neg<Output = T>> Sub<T> for Wide<'_>
+where
+    Self: Add<T, Output = Self>,
+{
+    type Output = Self;
+
+    fn sub(self, other: T) -> Self {
         self + -other
     }
 }

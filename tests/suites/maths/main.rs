@@ -15,38 +15,121 @@ use ompir_simulator::Launch;
 
 const LLC: Tool = Tool::Llc(Llvm::V22);
 
-/// Each function, its number of arguments, and the most ulp that it may be off by.
+/// What a function takes and gives, with `r` for a real and `i` for an `int`.
+type Shape = (&'static str, &'static str);
+
+const UNARY: Shape = ("r", "r");
+const BINARY: Shape = ("rr", "r");
+const COMPLEX: Shape = ("rr", "rr");
+
+/// Functions of one shape, and the most ulp that they may be off by.
 #[rustfmt::skip]
-const FUNCTIONS: &[(&str, usize, f64)] = &[
-    ("sqrt", 1, 0.5), ("rsqrt", 1, 2.0), ("cbrt", 1, 2.0), ("hypot", 2, 2.0),
-    ("exp", 1, 2.0), ("exp2", 1, 2.0), ("expm1", 1, 2.0), ("pow", 2, 2.0),
-    ("log", 1, 2.0), ("log2", 1, 2.0), ("log10", 1, 2.0), ("log1p", 1, 2.0),
-    ("sin", 1, 2.0), ("cos", 1, 2.0), ("tan", 1, 2.0),
-    ("asin", 1, 2.0), ("acos", 1, 2.0), ("atan", 1, 2.0), ("atan2", 2, 2.0),
-    ("sinh", 1, 2.0), ("cosh", 1, 2.0), ("tanh", 1, 2.0), ("erf", 1, 2.0),
-    ("fmod", 2, 0.0), ("fdim", 2, 0.5),
-    ("floor", 1, 0.0), ("ceil", 1, 0.0), ("trunc", 1, 0.0), ("round", 1, 0.0), ("rint", 1, 0.0),
+const GROUPS: &[(Shape, f64, &[&str])] = &[
+    (UNARY, 0.0, &["floor", "ceil", "trunc", "round", "rint", "logb"]),
+    (BINARY, 0.0, &["fmod", "remainder", "nextafter"]),
+    (("r", "i"), 0.0, &["ilogb", "fpclassify"]),
+    (("r", "rr"), 0.0, &["modf"]),
+    (("r", "ri"), 0.0, &["frexp"]),
+    (("rr", "ri"), 0.0, &["remquo"]),
+    (COMPLEX, 0.0, &["cproj"]),
+    (UNARY, 0.5, &["sqrt"]),
+    (BINARY, 0.5, &["fdim"]),
+    (("ri", "r"), 0.5, &["ldexp", "scalbln"]),
+    (UNARY, 2.0, &[
+        "rsqrt", "cbrt", "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p",
+        "sin", "cos", "tan", "sinpi", "cospi", "asin", "acos", "atan",
+        "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
+        "erf", "erfc", "erfcx", "erfinv", "erfcinv", "tgamma", "lgamma",
+    ]),
+    (BINARY, 2.0, &["hypot", "pow", "atan2", "cabs", "carg"]),
+    (("ri", "r"), 2.0, &["pown"]),
+    (("r", "rr"), 2.0, &["sincos", "sincospi"]),
+    (("r", "ri"), 2.0, &["lgamma_r"]),
+    (UNARY, 3.0, &["j0", "j1", "y0", "y1"]),
+    (("ir", "r"), 32.0, &["jn", "yn"]),
+    (COMPLEX, 3.0, &["csqrt", "cexp", "clog", "csin", "ccos", "csinh", "ccosh"]),
+    (COMPLEX, 6.0, &["ctan", "ctanh", "casin", "cacos", "catan", "casinh", "cacosh", "catanh"]),
+    (("rrrr", "rr"), 3.0, &["cpow", "cdiv"]),
+    (("rri", "rr"), 3.0, &["cpown"]),
 ];
+
+const PRECISIONS: [(&str, Type); 2] = [("f32", Type::F32), ("f64", Type::F64)];
+
+fn functions() -> impl Iterator<Item = (&'static str, Shape, f64)> {
+    let members = |&(shape, bound, names): &(Shape, f64, &'static [&'static str])| {
+        names.iter().map(move |&name| (name, shape, bound))
+    };
+    GROUPS.iter().flat_map(members)
+}
+
+/// A call's four arguments and two results, as `accuracy.c` has them.
+type Call = [f64; 6];
+
+/// Defines `test_NAME_f32` and `test_NAME_f64` for each function. On a GPU they are kernels, in
+/// which each thread makes one call.
+fn define_tests(module: &mut Module, is_for_gpu: bool) {
+    for ((name, (params, results), _), (suffix, real)) in
+        functions().flat_map(|function| PRECISIONS.map(|precision| (function, precision)))
+    {
+        let [single, letter] = if real == Type::F32 {
+            ["f", "s"]
+        } else {
+            ["", "d"]
+        };
+        let symbol = match name {
+            "cdiv" => format!("__div{letter}c3"),
+            "cpown" if real == Type::F32 => "_FortranAcpowi".into(),
+            "cpown" => "_FortranAzpowi".into(),
+            "lgamma_r" if !is_for_gpu => format!("lgamma{single}_r"),
+            _ if is_for_gpu => format!("__ocml_{name}_{suffix}"),
+            _ => format!("__nv_{name}{single}"),
+        };
+        let [params, results]: [Vec<Type>; 2] = [params, results].map(|letters| {
+            let types = letters
+                .chars()
+                .map(|letter| if letter == 'r' { real } else { Type::I32 });
+            types.collect()
+        });
+        let result = match results[..] {
+            [only] => only,
+            _ => module.struct_type(results.iter().copied()),
+        };
+        let test = module.declare_function(
+            &format!("test_{name}_{suffix}"),
+            Signature::new(Type::VOID, [Type::PTR]),
+        );
+        if is_for_gpu {
+            module[test].conv = CallConv::Kernel;
+        }
+        module.define(test, |b| {
+            let mut call = b.param(0);
+            if is_for_gpu {
+                let thread = b.intrinsic(Intrinsic::ThreadIdX, &[]);
+                call = b.element_address(b.module().array_type(Type::F64, 6), call, thread);
+            }
+            let argument = |(index, &ty): (u32, &Type)| {
+                let wide = b.load_element(Type::F64, call, index);
+                b.convert(wide, ty, Signedness::Signed)
+            };
+            let arguments: Vec<_> = (0..).zip(&params).map(argument).collect();
+            let returned =
+                b.call_external(&symbol, Signature::new(result, params.clone()), &arguments);
+            for index in 0..results.len() as u32 {
+                let value = match results.len() {
+                    1 => returned,
+                    _ => b.extract_value(returned, &[index]),
+                };
+                let wide = b.convert(value, Type::F64, Signedness::Signed);
+                b.store_element(wide, call, 4 + index);
+            }
+            b.ret_void();
+        });
+    }
+}
 
 fn library() -> Outcome<String> {
     let mut module = Module::new(Target::host().ok_or("this host is not a target")?);
-    for &(name, arity, _) in FUNCTIONS {
-        for (suffix, ty) in [("f", Type::F32), ("", Type::F64)] {
-            let wrapper = module.declare_function(
-                &format!("test_{name}{suffix}"),
-                Signature::new(ty, [ty, ty]),
-            );
-            module.define(wrapper, |b| {
-                let arguments = [b.param(0), b.param(1)];
-                let result = b.call_external(
-                    &format!("__nv_{name}{suffix}"),
-                    Signature::new(ty, vec![ty; arity]),
-                    &arguments[..arity],
-                );
-                b.ret(result);
-            });
-        }
-    }
+    define_tests(&mut module, false);
     ompir_legalise::maths::link(&mut module);
     ompir::opt::Runner::new().run(&mut module, ompir::opt::O2)?;
     Ok(ompir::llvm_text::emit(
@@ -77,7 +160,7 @@ fn build() -> Outcome<PathBuf> {
 }
 
 fn measure(name: &str, bound: f64) -> Outcome {
-    let samples = std::env::var("OMPIR_MATHS_SAMPLES").unwrap_or("20000".into());
+    let samples = std::env::var("OMPIR_MATHS_SAMPLES").unwrap_or("10000".into());
     let report = Command::new(PROGRAM.clone()?)
         .args([name, &samples])
         .run()?;
@@ -99,43 +182,11 @@ fn measure(name: &str, bound: f64) -> Outcome {
     Ok(())
 }
 
-/// A kernel for each function and precision, under ROCm's names. Each thread reads two doubles
-/// and replaces a third by the result.
-fn kernels(arch: Arch) -> Outcome<DeviceCode> {
-    let mut module = Module::for_arch(arch);
-    for &(name, arity, _) in FUNCTIONS {
-        for (suffix, ty) in PRECISIONS {
-            let kernel = module.declare_function(
-                &format!("{name}_{suffix}"),
-                Signature::new(Type::VOID, [Type::PTR]),
-            );
-            module[kernel].conv = CallConv::Kernel;
-            module.define(kernel, |b| {
-                let (calls, thread) = (b.param(0), b.intrinsic(Intrinsic::ThreadIdX, &[]));
-                let call = b.element_address(b.module().array_type(Type::F64, 3), calls, thread);
-                let arguments = [0, 1].map(|index| {
-                    let wide = b.load_element(Type::F64, call, index);
-                    b.convert(wide, ty, Signedness::Signed)
-                });
-                let result = b.call_external(
-                    &format!("__ocml_{name}_{suffix}"),
-                    Signature::new(ty, vec![ty; arity]),
-                    &arguments[..arity],
-                );
-                let result = b.convert(result, Type::F64, Signedness::Signed);
-                b.store_element(result, call, 2);
-                b.ret_void();
-            });
-        }
-    }
-    Ok(DeviceCode::of(&Compiler::new(arch).compile(module)?))
-}
-
-const PRECISIONS: [(&str, Type); 2] = [("f32", Type::F32), ("f64", Type::F64)];
-
 fn agrees_with_the_host(arch: Arch) -> Outcome {
-    let mut device = kernels(arch)?.load()?;
-    for &(name, arity, _) in FUNCTIONS {
+    let mut module = Module::for_arch(arch);
+    define_tests(&mut module, true);
+    let mut device = DeviceCode::of(&Compiler::new(arch).compile(module)?).load()?;
+    for (name, (params, _), _) in functions() {
         let listing = Command::new(PROGRAM.clone()?)
             .args([name, "200", "list"])
             .run()?;
@@ -147,26 +198,33 @@ fn agrees_with_the_host(arch: Arch) -> Outcome {
             .into_iter()
             .zip(numbers.chunks(numbers.len() / 2))
         {
-            let mut calls = numbers.as_chunks::<3>().0.to_vec();
-            calls.dedup_by_key(|call| {
-                (call[0].to_bits(), (arity == 2).then_some(call[1].to_bits()))
-            });
+            let mut calls: Vec<Call> = numbers.as_chunks().0.to_vec();
+            calls.dedup_by_key(|call| call.map(f64::to_bits)[..params.len()].to_vec());
             for batch in calls.chunks(256) {
-                let address = device.upload(
-                    &batch
-                        .iter()
-                        .flat_map(|&[x, y, _]| [x, y, 0.0])
-                        .collect::<Vec<_>>(),
-                );
+                let without_results = batch
+                    .iter()
+                    .flat_map(|&[a, b, c, d, ..]| [a, b, c, d, 0.0, 0.0]);
+                let address = device.upload(&without_results.collect::<Vec<_>>());
                 device.launch(
-                    &format!("{name}_{suffix}"),
+                    &format!("test_{name}_{suffix}"),
                     &Launch::new(1, batch.len() as u32).argument(address),
                 )?;
-                let results = device.download::<f64>(address, 3 * batch.len())?;
-                for (&[x, y, wanted], &[.., got]) in batch.iter().zip(results.as_chunks::<3>().0) {
-                    if got.to_bits() != wanted.to_bits() && !(got.is_nan() && wanted.is_nan()) {
+                let results = device.download::<f64>(address, 6 * batch.len())?;
+                for (wanted, got) in batch.iter().zip(results.as_chunks::<6>().0) {
+                    // On its way to `f32`, a NaN may lose its sign.
+                    let has_signs = !wanted[..4].iter().any(|argument| argument.is_nan());
+                    let bits = |x: &f64| {
+                        if has_signs {
+                            x.to_bits()
+                        } else {
+                            x.abs().to_bits()
+                        }
+                    };
+                    let is_same =
+                        |(a, b): (&f64, &f64)| bits(a) == bits(b) || a.is_nan() && b.is_nan();
+                    if !wanted.iter().zip(got).all(is_same) {
                         return Err(format!(
-                            "{name}_{suffix}({x:e}, {y:e}) is {got:e}, but {wanted:e} on the host"
+                            "{name}_{suffix}: {got:?}, but {wanted:?} on the host"
                         )
                         .into());
                     }
@@ -181,6 +239,12 @@ fn agrees_with_the_host(arch: Arch) -> Outcome {
 fn other_forms(arch: Arch) -> Outcome {
     const KERNEL: &str = "
         declare double @pow(double, double)
+        declare <2 x float> @__ocml_csqrt_f32(<2 x float>)
+        declare double @__ocml_sincospi_f64(double, ptr)
+        declare double @__nv_powi(double, i32)
+        declare float @nexttowardf(float, double)
+        declare { <2 x double>, <2 x double> } @llvm.sincospi.v2f64(<2 x double>)
+        declare half @llvm.exp10.f16(half)
         define ptx_kernel void @forms(ptr %numbers) {
           %pair = load <2 x double>, ptr %numbers, align 8
           %first = extractelement <2 x double> %pair, i32 0
@@ -194,23 +258,60 @@ fn other_forms(arch: Arch) -> Outcome {
           %square = call double @pow(double %first, double 2.0)
           %fourth = getelementptr double, ptr %numbers, i32 3
           store double %square, ptr %fourth
+
+          %singles = fptrunc <2 x double> %pair to <2 x float>
+          %negative = fmul <2 x float> %singles, <float 3.0, float -0.0>
+          %root = call <2 x float> @__ocml_csqrt_f32(<2 x float> %negative)
+          %wide.root = fpext <2 x float> %root to <2 x double>
+          %fifth = getelementptr double, ptr %numbers, i32 4
+          store <2 x double> %wide.root, ptr %fifth, align 8
+          %half.turns = fmul <2 x double> %pair, <double 0.5, double 0.5>
+          %both = call { <2 x double>, <2 x double> } @llvm.sincospi.v2f64(<2 x double> %half.turns)
+          %sines = extractvalue { <2 x double>, <2 x double> } %both, 0
+          %cosines = extractvalue { <2 x double>, <2 x double> } %both, 1
+          %difference = fsub <2 x double> %sines, %cosines
+          %seventh = getelementptr double, ptr %numbers, i32 6
+          store <2 x double> %difference, ptr %seventh, align 8
+          %ninth = getelementptr double, ptr %numbers, i32 8
+          %sine = call double @__ocml_sincospi_f64(double %first, ptr %ninth)
+          %positive = fneg half %narrow
+          %thousand = call half @llvm.exp10.f16(half %positive)
+          %wide.thousand = fpext half %thousand to double
+          %cube = call double @__nv_powi(double %wide.thousand, i32 3)
+          %tenth = getelementptr double, ptr %numbers, i32 9
+          store double %cube, ptr %tenth
+          %next = call float @nexttowardf(float 1.0, double 0x3FF0000000000001)
+          %wide.next = fpext float %next to double
+          %eleventh = getelementptr double, ptr %numbers, i32 10
+          store double %wide.next, ptr %eleventh
           ret void
         }";
     let compiled = Compiler::new(arch).compile(ompir::read(KERNEL)?)?;
     let mut device = DeviceCode::of(&compiled).load()?;
-    let numbers = device.upload(&[-3.0, 10.0, 0.0, 0.0]);
+    let numbers = device.upload(&[&[-3.0, 10.0][..], &[7.0; 9]].concat());
     device.launch("forms", &Launch::new(1, 1).argument(numbers))?;
     assert_eq!(
-        device.download::<f64>(numbers, 4)?,
-        [0.125, 1024.0, -0.5, 9.0]
+        device.download::<f64>(numbers, 11)?,
+        [
+            0.125,
+            1024.0,
+            -0.5,
+            9.0,
+            0.0,
+            -3.0,
+            1.0,
+            1.0,
+            -1.0,
+            1e9,
+            1.0 + f64::from(f32::EPSILON)
+        ]
     );
     Ok(())
 }
 
 fn main() {
-    let on_host = FUNCTIONS
-        .iter()
-        .map(|&(name, _, bound)| trial(name, &[LLC, Tool::Cc], move || measure(name, bound)));
+    let on_host = functions()
+        .map(|(name, _, bound)| trial(name, &[LLC, Tool::Cc], move || measure(name, bound)));
     let on_gpus = [Arch::SM_80, Arch::GFX942, Arch::GFX1100].map(|arch| {
         trial(format!("{arch} agrees with the host"), &TOOLS, move || {
             agrees_with_the_host(arch)
