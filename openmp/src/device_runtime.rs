@@ -12,10 +12,12 @@
 //!
 //! The [`heap`] is then given the size that the calls which remain ask for.
 
+mod atomics;
 mod claims;
 mod combined_loop;
 mod context;
 mod dispatch;
+mod division;
 mod doacross;
 mod entry;
 mod expand;
@@ -30,6 +32,7 @@ mod parallel;
 mod polling;
 mod rewrite;
 mod specialise;
+mod statics;
 mod stdio;
 mod stretches;
 mod tasks;
@@ -63,6 +66,7 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
     };
     leftovers::remove_inline_stdio(module);
     internalise_unexported(module);
+    atomics::call_where_needed(module);
     if !module
         .functions()
         .any(|func| library::may_define(module, func))
@@ -78,6 +82,7 @@ pub fn link_device_runtime(module: &mut Module) -> Result<(), Error> {
         );
         return Err(Error::new(ErrorKind::Invalid, message).at(module.symbol(symbol).origin));
     }
+    division::define(module);
     leftovers::remove_stray_lists(module);
     leftovers::remove_other_runtime(module);
     let mut graph = CallGraph::new(module);
@@ -109,6 +114,9 @@ fn mend_constructs(
     graph: &mut CallGraph,
     target: Target,
 ) -> Result<(), Error> {
+    if atomics::rewrite(module, graph) | statics::rewrite(module, graph) {
+        *graph = CallGraph::new(module);
+    }
     tasks::keep_wide_settings(module, graph)?;
     counters::guard(module, graph);
     reduction_items::align(module, graph);

@@ -55,20 +55,20 @@ const TEXT: &[&str] = sources![
 /// What a combined loop needs, apart, so that the commonest kernel indexes a page and not the library.
 static GRID_LOOPS: Shelf = Shelf::new(&[sources!["grid_loops"]]);
 static NVIDIA_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["nvidia"]]);
-static NVIDIA_COMPLEX: Shelf = Shelf::new(&[sources!["complex", "complex_nvidia"]]);
-static AMD_COMPLEX: Shelf = Shelf::new(&[sources!["complex", "complex_amd"]]);
 static AMD_RUNTIME: Shelf = Shelf::new(&[RUNTIME, sources!["amd"]]);
 static NVIDIA_TEXT: Shelf = Shelf::new(&[TEXT, sources!["stdio_nvidia"]]);
 static AMD_TEXT: Shelf = Shelf::new(&[TEXT, sources!["stdio_amd"]]);
 static CLOCK_25MHZ: Shelf = Shelf::new(&[sources!["clock_25mhz"]]);
 static CLOCK_100MHZ: Shelf = Shelf::new(&[sources!["clock_100mhz"]]);
+/// It comes last, so that every other shelf may call it.
+static SUPPORT: Shelf = Shelf::new(&[sources!["string", "support", "atomics"]]);
 
 /// In the order of search. One is opened only if something is still missing. Until an AMD chip is
 /// chosen, the rate of its clock stays undefined.
 fn shelves(target: Target, arch: Option<Arch>) -> impl Iterator<Item = &'static Shelf> {
-    let (runtime, complex) = match target {
-        Target::Nvptx => (&NVIDIA_RUNTIME, &NVIDIA_COMPLEX),
-        _ => (&AMD_RUNTIME, &AMD_COMPLEX),
+    let runtime = match target {
+        Target::Nvptx => &NVIDIA_RUNTIME,
+        _ => &AMD_RUNTIME,
     };
     let text = match target {
         Target::Nvptx => &NVIDIA_TEXT,
@@ -85,7 +85,7 @@ fn shelves(target: Target, arch: Option<Arch>) -> impl Iterator<Item = &'static 
         .into_iter()
         .chain(clock)
         .chain([text])
-        .chain([complex])
+        .chain([&SUPPORT])
 }
 
 /// Whether the GPU's driver has a function of this name.

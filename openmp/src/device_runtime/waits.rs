@@ -67,6 +67,7 @@ impl Waits {
             match (call, LockCall::of(call)) {
                 (Critical | CriticalWithHint, _) => {
                     let lock = site.arguments(module)[2];
+                    let company = lock.as_const().map_or(Company::ForAnyLocks, |_| company);
                     let attempt = try_instead(module, site, lock, Some(company));
                     waits.sections.push((attempt, lock));
                     waits.attempts.push(attempt);
@@ -95,6 +96,22 @@ impl Waits {
             module.edit_body(func, |body, module| repeat(module, body, attempt));
         }
     }
+}
+
+/// Starts a critical section before `site`, as a front end would.
+pub(super) fn enter_section(module: &mut Module, site: Site, lock: Value) {
+    call_on_lock(module, site, RuntimeCall::Critical, lock);
+}
+
+pub(super) fn leave_section(module: &mut Module, site: Site, lock: Value) {
+    call_on_lock(module, site, RuntimeCall::EndCritical, lock);
+}
+
+fn call_on_lock(module: &mut Module, site: Site, call: RuntimeCall, lock: Value) {
+    let callee = module.runtime_function(call);
+    site.edit(module, |b| {
+        b.call(callee, &[b.zero(Type::PTR), b.zero(Type::I32), lock])
+    });
 }
 
 /// Which lanes of a warp may ask for a lock at once. It only decides how they take turns.

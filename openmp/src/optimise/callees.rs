@@ -40,8 +40,9 @@ fn is_serial(name: &str) -> bool {
 }
 
 /// What the device runtime supplies without side effects, and front ends do not declare as such.
-const READING_FUNCTIONS: [&str; 7] = [
-    "__mulsc3", "__muldc3", "__divsc3", "__divdc3", "memcmp", "strcmp", "strlen",
+const READING_FUNCTIONS: [&str; 14] = [
+    "bcmp", "memchr", "memcmp", "strchr", "strcmp", "strcoll", "strcspn", "strlen", "strncmp",
+    "strnlen", "strpbrk", "strrchr", "strspn", "strstr",
 ];
 
 /// What a call goes to.
@@ -102,6 +103,9 @@ impl Callee {
                 Self::Reader
             }
             _ if !body.effects(module, call).contains(Effects::WRITES) => Self::Reader,
+            Some(callee) if writes_only_its_arguments(module.symbol_name(callee)) => {
+                Self::UnknownSerial
+            }
             _ if assumptions().any(|assumption| {
                 matches!(
                     assumption,
@@ -120,14 +124,18 @@ impl Callee {
     }
 }
 
+/// The rest of the maths library, such as `sincos`, and the atomic operations that are calls.
+fn writes_only_its_arguments(name: &str) -> bool {
+    ompir_ir::MathsFunction::named(name).is_some() || name.starts_with("__atomic_")
+}
+
 /// Front ends declare these as if they set `errno`, which a GPU has none of.
 fn is_scalar_maths(module: &Module, func: Func) -> bool {
+    let may_be_written = |(index, param): (usize, &ompir_ir::Type)| {
+        param.is_ptr() && module.by_value(module[func].attributes, index).is_none()
+    };
     ompir_ir::MathsFunction::named(module.symbol_name(func)).is_some()
-        && !module
-            .signature(func)
-            .params
-            .iter()
-            .any(|param| param.is_ptr())
+        && !(module.signature(func).params.iter().enumerate()).any(may_be_written)
 }
 
 /// The functions that a runtime call other than a parallel region may run on the calling thread.

@@ -1,4 +1,4 @@
-//! C and Fortran programs that stress the device runtime, and random generic kernels, on the simulators.
+//! C, C++ and Fortran programs that stress the device runtime, and random generic kernels, on the simulators.
 //!
 //! The settings without the OpenMP optimiser show that it changes no value. By default each
 //! program runs in two settings; with `OMPIR_FULL_MATRIX` set, in all. `OMPIR_RANDOM_KERNELS` sets
@@ -77,7 +77,7 @@ fn in_setting(
 fn main() {
     let sources = files_in(
         repository().join("tests/suites/runtime/programs"),
-        &["c", "f90"],
+        &["c", "cpp", "f90"],
     );
     let settings_for = |index| share_of(&SETTINGS, 3, index, sources.len());
     let (mut trials, mut unreached) = (Vec::new(), SETTINGS.to_vec());
@@ -87,7 +87,6 @@ fn main() {
             .extension()
             .is_some_and(|extension| extension == "f90");
         let needs = [&TOOLS[..], is_fortran.then_some(Tool::Flang).as_slice()].concat();
-        let is_nvidia_only = name.starts_with("nvidia_");
         let expected = if name == "nvidia_only" {
             "from the GPU: 42 2.5\nok\n"
         } else {
@@ -105,7 +104,12 @@ fn main() {
                 && setting.1 == FrontEnd::Optimised
         };
         let applies = |setting: &&Setting| {
-            !is_miscompiled(setting) && (!is_nvidia_only || setting.0.starts_with("sm"))
+            let other_vendor = if setting.0.starts_with("sm") {
+                "amd_"
+            } else {
+                "nvidia_"
+            };
+            !is_miscompiled(setting) && !name.starts_with(other_vendor)
         };
         let settings: Vec<Setting> = SETTINGS.iter().filter(applies).copied().collect();
         for setting in share_of(&settings, 3, index, sources.len()) {

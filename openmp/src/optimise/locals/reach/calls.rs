@@ -101,6 +101,15 @@ impl Flow<'_, '_> {
             }
             _ => {}
         }
+        match module.symbol_name(callee) {
+            "mempcpy" if values.len() == 3 => self.copy(call, values),
+            // These move what their arguments point to, from thread to thread.
+            name if name.starts_with("__atomic_") => {
+                let moved = self.graph.load(&self.mixed(values), Offset::ANY);
+                self.graph.mark(&moved, Facts::PUBLISHED);
+            }
+            _ => {}
+        }
         let kind = Callee::of(module, body, call);
         let lists = [
             body.op(call).call_site().map(|site| site.attributes),
