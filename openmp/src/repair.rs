@@ -10,6 +10,7 @@ pub(crate) mod linked_variables;
 pub(crate) mod loop_barriers;
 pub(crate) mod reduction_items;
 mod scans;
+mod static_guards;
 pub(crate) mod untied_tasks;
 
 use ompir_ir::Module;
@@ -22,4 +23,5 @@ pub(crate) fn before_optimising(module: &mut Module) {
     scans::mend(module);
     untied_tasks::keep_frames(module);
     reduction_items::mend_last_pieces(module);
+    static_guards::add_calls(module);
 }

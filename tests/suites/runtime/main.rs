@@ -94,12 +94,13 @@ fn main() {
         };
         // LLVM's own optimiser gives each thread a copy of what flang's regions share, and one
         // place to all the copies of a recursive function's variable. It takes shared memory for stack,
-        // drops stores to constant memory, and acts on clang's undefined behaviour.
+        // drops stores to constant memory, and acts on clang's undefined behaviour. It makes the lack of
+        // guards on NVIDIA permanent.
         let is_miscompiled = |setting: &Setting| {
             (is_fortran
                 || matches!(
                     &*name,
-                    "sharing" | "shared_locals" | "allocators" | "mended" | "scan"
+                    "sharing" | "shared_locals" | "allocators" | "mended" | "scan" | "statics"
                 ))
                 && setting.1 == FrontEnd::Optimised
         };

@@ -12,6 +12,7 @@ int made;
 struct Table {
   int entries[8];
   explicit Table(int first) {
+#pragma omp atomic
     made++;
     for (int &entry : entries) entry = first++;
   }
