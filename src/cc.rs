@@ -1,14 +1,14 @@
 //! `ompir cc`: a C, C++ and Fortran compiler whose device code is ompir's.
 //!
 //! The front end's own driver reads the flags, and lists the jobs that it would run
-//! ([`front_end`]). So every flag and default name means what it means there. Then:
+//! (`front_end`). So every flag and default name means what it means there. Then:
 //!
 //! | Its job | Here |
 //! |---|---|
 //! | Compile for the host | Runs as it is |
-//! | Compile for a device | Stops at unoptimised IR ([`compile`]) |
-//! | Pack the device code into the object | The IR is packed instead ([`bundle`]) |
-//! | Link | The IR of the objects that the linker takes ([`inputs`]) becomes an [`image`] for each device, and one more object registers those ([`link`]) |
+//! | Compile for a device | Stops at unoptimised IR (`compile`) |
+//! | Pack the device code into the object | The IR is packed instead (`bundle`) |
+//! | Link | The IR of the objects that the linker takes (`inputs`) becomes an `image` for each device, and one more object registers those (`link`) |
 
 mod arguments;
 mod bundle;

@@ -45,10 +45,7 @@ fn simulator_cases() -> Outcome {
     let stand_in = ompir::read("define ptx_kernel void @test(ptr %buffer) { ret void }")?;
     let mut compiled = Compiler::new(Arch::SM_70).compile(stand_in)?;
     let mut wrong = String::new();
-    for case in Case::all()
-        .into_iter()
-        .step_by(if is_small() { 50 } else { 1 })
-    {
+    for case in Case::all().step_by(if is_small() { 50 } else { 1 }) {
         compiled.assembly.clone_from(&case.ptx);
         let mut device = gpu::load(&compiled)?;
         let buffer = device.upload(&[0_u64; Case::BUFFER]);
