@@ -38,8 +38,23 @@ fn is_unaligned_copy(module: &Module, body: &Body, inst: Inst) -> bool {
     let Op::Intrinsic(Intrinsic::MemCpy, site) = body.op(inst) else {
         return false;
     };
+    let ends = [0, 1].map(|end| body.operand(inst, end));
     (0..2).all(|end| module.param_align(site.attributes, end).is_none())
-        && (0..2).any(|end| is_descriptor_slot(module, body, body.operand(inst, end)))
+        && (ends
+            .iter()
+            .any(|&end| is_descriptor_slot(module, body, end))
+            || ends
+                .iter()
+                .all(|&end| is_loaded_as_aligned(module, body, end)))
+}
+
+/// An outlined region loads the addresses that it uses, and there says how they are aligned.
+fn is_loaded_as_aligned(module: &Module, body: &Body, pointer: Value) -> bool {
+    let stated = || {
+        let node = module.attachment(body.details(pointer.as_inst()?).metadata, "align")?;
+        module.metadata_number(module.metadata(node).operands.first()?.1)
+    };
+    stated().is_some_and(|bytes| bytes >= 8)
 }
 
 /// Clang's structs have names, and flang's descriptors have none.

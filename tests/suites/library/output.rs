@@ -75,7 +75,7 @@ fn built_in(name: &str, device: &str) -> Outcome<impl Fn() -> Command + use<>> {
     let build = Build::new(&source, arch, folder.path());
     let (ompir, host, kernels) = (ompir_binary()?, build.host_ir()?, build.device_ir()?);
     Ok(move || {
-        let mut command = Command::new(&ompir);
+        let mut command = Command::new(ompir);
         command.current_dir(&folder).arg("run").arg(&host);
         command
             .arg("--kernels")
