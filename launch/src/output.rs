@@ -61,8 +61,7 @@ impl Output {
     /// Gives what is in `buffer`, and makes that ready for another launch.
     ///
     /// ```
-    /// use ompir::launch::Output;
-    ///
+    /// # use ompir_launch::Output;
     /// let mut buffer = vec![0; Output::DEFAULT_SIZE];
     /// let printed = Output::take(&mut buffer);
     /// assert!(printed.text.is_empty() && printed.lost == 0 && printed.failure.is_none());

@@ -93,11 +93,7 @@ fn main() {
             Some(extension) if extension == "f90" => "-O2",
             _ => "-O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fcf-protection",
         };
-        // AMD has no `new` yet.
-        let has_new = source.ends_with("headers.cpp");
-        let arches = ["cpu", "sm_80", "gfx942"]
-            .into_iter()
-            .filter(|&arch| !(has_new && arch == "gfx942"));
+        let arches = ["cpu", "sm_80", "gfx942"];
         trials.extend(arches.map(|arch| prints_ok(&source, arch, flags)));
     }
     let elsewhere = [
