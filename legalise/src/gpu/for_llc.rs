@@ -55,6 +55,7 @@ pub fn use_vendor_forms(module: &mut Module) -> Result<(), Error> {
         Feature::Atomic(op, ..) | Feature::DeviceAtomic(op, ..) | Feature::CoarseAtomic(op, ..) => {
             !lacks_update(op)
         }
+        Feature::Pieces | Feature::JumpTable | Feature::Transfers | Feature::AtomicLibrary => false,
         _ => true,
     };
     let legal = &Legal::new(&has, 16).on(platform::of(module));
@@ -155,6 +156,8 @@ fn defeats_llc(body: &Body, module: &Module) -> bool {
                 body.operand(inst, 1).as_inst().is_some()
                     && (is_param || !is_legal_type(body.ty(inst)))
             }
+            // `llc` drops one whose source is a kernel's `byval` argument.
+            Op::Intrinsic(Intrinsic::MemMove, _) if module.target() == Some(Target::Nvptx) => true,
             Op::Intrinsic(intrinsic, _) => {
                 lacks_intrinsic(intrinsic) || !scalars.all(is_legal_type)
             }

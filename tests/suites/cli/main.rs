@@ -302,12 +302,12 @@ fn steps_can_be_watched() -> Outcome {
 }
 
 fn other_platforms_are_only_printed() -> Outcome {
-    let text = "target triple = \"riscv64-unknown-linux-gnu\"\n";
+    let text = "target triple = \"mips64-unknown-linux-gnu\"\n";
     assert_eq!(ompir("opt -")?.input(text).run()?, text);
     fails(
         ompir("opt - --passes O2")?.input(text),
         1,
-        &["riscv64", "not optimise"],
+        &["mips64", "data layout"],
     )
 }
 

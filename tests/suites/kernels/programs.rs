@@ -215,6 +215,21 @@ fn parameters_after(header: &str, route: Route) -> Outcome {
     }
 }
 
+/// Nothing else here makes ompir legalise the kernel for `llc`.
+fn moved_argument(route: Route) -> Outcome {
+    let source = "define ptx_kernel void @k(ptr %out, i64 %size, ptr byval([2 x i64]) %words) {
+        call void @llvm.memmove.p0.p0.i64(ptr align 8 %out, ptr align 8 %words, i64 %size, i1 false)
+        ret void }";
+    let mut device = route.load(ompir::read(source)?)?;
+    let out = device.upload(&[0_u64; 2]);
+    let launch = [out, 8, 5, 6]
+        .into_iter()
+        .fold(Launch::new(1, 1), Launch::argument);
+    device.launch("k", &launch)?;
+    assert_eq!(device.download::<u64>(out, 2)?, [5, 0]);
+    Ok(())
+}
+
 /// The programs again, under a layout in which every pointer that can be has 32 bits.
 fn short_pointers(route: Route) -> Outcome {
     const LAYOUT: &str =
@@ -276,6 +291,7 @@ pub(crate) fn trials() -> Vec<Trial> {
     let others = |route: Route| {
         [
             route.trial("programs::parameters", |route| parameters_after("", route)),
+            route.trial("programs::moved_argument", moved_argument),
             route.trial("programs::crowded_exit", crowded_exit),
         ]
     };
