@@ -5,7 +5,7 @@
 //! square root and fused multiply-add, so it gives the same bits everywhere.
 //!
 //! A function's *routine* takes and gives plain scalars. A declaration that has them in another
-//! [form](convention) becomes an adapter that calls the routine.
+//! form (`convention`) becomes an adapter that calls the routine.
 
 mod algebraic;
 mod bessel;
