@@ -156,8 +156,8 @@ fn defeats_llc(body: &Body, module: &Module) -> bool {
                 body.operand(inst, 1).as_inst().is_some()
                     && (is_param || !is_legal_type(body.ty(inst)))
             }
-            // `llc` drops one whose source is a kernel's `byval` argument.
-            Op::Intrinsic(Intrinsic::MemMove, _) if module.target() == Some(Target::Nvptx) => true,
+            // Out of a kernel's argument, `llc` drops it on NVIDIA, and `llc` 19 aborts on AMD.
+            Op::Intrinsic(Intrinsic::MemMove, _) => true,
             Op::Intrinsic(intrinsic, _) => {
                 lacks_intrinsic(intrinsic) || !scalars.all(is_legal_type)
             }
