@@ -87,13 +87,10 @@ pub(crate) fn serve() {
         }
         footprint()
     };
-    let count: i64 = count.parse().unwrap();
-    let (before, after) = (churn(40), churn(count));
+    let (before, after) = (churn(40), churn(count.parse().unwrap()));
     println!("resident KiB, mapped KiB and threads: {before:?}, then {after:?}");
-    // A page for each of 200 programs would be 800 KiB. A long run also fills the simulator's
-    // record of the last 4,096 freed addresses.
-    let slack = if count < 2000 { 512 } else { 1024 };
-    assert!(after[0] <= before[0] + slack && after[1] <= before[1] + slack);
+    // A page for each of 200 programs would be 800 KiB.
+    assert!(after[0] <= before[0] + 512 && after[1] <= before[1] + 512);
     assert_eq!(after[2], before[2]);
     std::process::exit(0);
 }
